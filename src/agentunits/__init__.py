@@ -1,0 +1,1 @@
+"""Unattended Claude Code agents as systemd user units."""

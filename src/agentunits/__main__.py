@@ -1,0 +1,3 @@
+from agentunits.cli.main import main
+
+main()

@@ -1,0 +1,22 @@
+"""Errors that are meant for a person, and so never show a traceback."""
+
+
+class Error(Exception):
+    """Something failed. The message names the cause and, where there is one, the fix."""
+
+    exit_code = 1
+
+
+class BadInput(Error):
+    """Bad usage or a bad fleet file."""
+
+    exit_code = 2
+
+
+def did_you_mean(word: str, choices: list[str]) -> str:
+    """A sentence to append to a message, or nothing if no choice comes close."""
+    from difflib import get_close_matches
+
+    by_lower = {choice.lower(): choice for choice in choices}
+    close = get_close_matches(word.lower(), by_lower, n=1)
+    return f' Did you mean "{by_lower[close[0]]}"?' if close else ""

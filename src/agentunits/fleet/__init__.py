@@ -1,0 +1,1 @@
+"""The fleet file: its model, loading, schedules and snapshots."""

@@ -1,0 +1,185 @@
+"""From a fleet file to jobs, or to all of its errors at once."""
+
+import os
+import re
+import sys
+import tomllib
+from collections.abc import Iterator
+from dataclasses import fields, replace
+from pathlib import Path
+from typing import Any
+
+from agentunits import paths
+from agentunits.errors import BadInput, did_you_mean
+from agentunits.fleet import rules, schedule, values
+from agentunits.fleet.lines import KeyPath, Lines
+from agentunits.fleet.model import Fleet, Job, Role
+from agentunits.text import printable
+
+MAX_FILE_BYTES = 2_000_000
+MAX_ROLES = 500
+
+FLEET_KEYS = {each.name: each.metadata for each in fields(Fleet) if each.metadata}
+ROLE_KEYS = {each.name: each.metadata for each in fields(Role) if each.metadata}
+
+
+def read_text(path: Path) -> str:
+    try:
+        with path.open(encoding="utf-8-sig") as file:
+            text = file.read(MAX_FILE_BYTES + 1)
+    except UnicodeDecodeError:
+        raise BadInput(f"{path}: is not UTF-8 text. Save it as UTF-8.") from None
+    except OSError as error:
+        raise BadInput(f"{path}: {error.strerror}.") from None
+    if len(text) > MAX_FILE_BYTES:
+        raise BadInput(f"{path}: is larger than the limit of {MAX_FILE_BYTES // 10**6} MB.")
+    return text
+
+
+def load(path: Path) -> list[Job]:
+    return Loader(path, read_text(path)).jobs()
+
+
+def _shell_env() -> dict[str, str]:
+    """What units must share with the shell to find the same programs and the same login."""
+    fleeting = f"{paths.runtime_home()}/"  # version managers keep a link for each open shell there
+    folders = (folder for folder in os.get_exec_path() if os.path.isabs(folder))
+    lasting = (os.path.realpath(folder) if folder.startswith(fleeting) else folder for folder in folders)
+    env = {"PATH": os.pathsep.join(dict.fromkeys(lasting))}
+    if config_dir := os.environ.get("CLAUDE_CONFIG_DIR"):
+        env["CLAUDE_CONFIG_DIR"] = os.path.abspath(config_dir)
+    return env
+
+
+class Loader:
+    def __init__(self, path: Path, text: str) -> None:
+        self.path, self.text = path, text
+        self.source = os.path.abspath(path)
+        self.problems: dict[tuple[KeyPath, str], None] = {}
+        self.inherited: dict[str, set[str]] = {}
+
+    def jobs(self) -> list[Job]:
+        top = self._table(self._parse(), (), ["fleet", "defaults", "roles"])
+        settings = self._values(top.get("fleet", {}), ("fleet",), FLEET_KEYS)
+        defaults = self._values(top.get("defaults", {}), ("defaults",), ROLE_KEYS)
+        tables = top.get("roles")
+        if not isinstance(tables, dict) or not 0 < len(tables) <= MAX_ROLES:
+            self._fail(("roles",), f"expected 1 to {MAX_ROLES} roles, each a table such as [roles.reviewer].")
+            tables = {}
+        fleet = Fleet(
+            **{name: value for name, value in settings.items() if value is not None},
+            source=self.source,
+            unit_dir=str(paths.unit_dir()),
+            python=sys.executable,
+            shell_env=_shell_env(),
+            names=tuple(tables),
+        )
+        fleet = replace(fleet, state_dir=str(paths.state_root() / fleet.name))
+        slots = schedule.clear_slots(fleet)
+        jobs = [Job(fleet, self._role(name, table, defaults, slots)) for name, table in tables.items()]
+        for where, message in rules.of_fleet(fleet, jobs):
+            self._fail(where, message)
+        if self.problems:
+            raise BadInput("\n".join(self.describe(list(self.problems))))
+        return jobs
+
+    def where(self, role: str, key: str) -> KeyPath:
+        """The place that gave a role this key."""
+        return ("defaults", key) if key in self.inherited[role] else ("roles", role, key)
+
+    def describe(self, problems: list[tuple[KeyPath, str]]) -> list[str]:
+        lines = Lines(self.text)
+        ordered = sorted(problems, key=lambda problem: lines.of(problem[0]))
+        return [printable(f"{self.path}:{lines.of(at)}: {'.'.join(at)}: {message}") for at, message in ordered]
+
+    def _fail(self, where: KeyPath, message: str) -> None:
+        self.problems[where, message] = None
+
+    def _parse(self) -> dict[str, Any]:
+        try:
+            return tomllib.loads(self.text)
+        except RecursionError:
+            raise BadInput(f"{self.path}: is nested too deeply.") from None
+        except ValueError as error:
+            lines = self.text.split("\n")
+            found = re.search(r"line (\d+)", str(error))
+            number = int(found[1]) if found else len(lines)
+            hint = "Text needs straight quotes, and true and false are lower-case."
+            if odd := re.search("[\u00a0\u2018\u2019\u201c\u201d\u200b\u202f\ufeff]", lines[number - 1]):
+                hint = f"The line has a typographic quote or space (U+{ord(odd[0]):04X}). Retype it."
+            elif re.search("twice|overwrite", str(error)):
+                hint = "Each key and table may appear once."
+            elif "\\" in lines[number - 1]:
+                hint = "A backslash stays as it is only in 'single quotes'."
+            raise BadInput(printable(f"{self.path}:{number}: not valid TOML: {error}. {hint}")) from None
+
+    def _table(self, table: object, where: KeyPath, known: list[str]) -> dict[str, Any]:
+        """The table's known keys, in lower case."""
+        if not isinstance(table, dict):
+            self._fail(where, f"expected a table, headed [{'.'.join(where)}].")
+            return {}
+        clean = {}
+        for written, value in table.items():
+            name = written.strip().lower()
+            if name in clean:
+                self._fail((*where, written), "is given twice, in different letter case.")
+            elif name in known:
+                clean[name] = value
+            elif name in FLEET_KEYS or name in ROLE_KEYS:
+                home = "[fleet]" if name in FLEET_KEYS else "[defaults] or a role"
+                self._fail((*where, written), f"unknown key here. It belongs under {home}.")
+            else:
+                hint = did_you_mean(name, known) or " `agentunits schema` lists the keys."
+                self._fail((*where, written), f"unknown key.{hint}")
+        return clean
+
+    def _values(self, table: object, where: KeyPath, keys: dict[str, Any]) -> dict[str, Any]:
+        """The table's values, parsed. A bad one becomes None, so that it is not also called missing."""
+        parsed = self._table(table, where, list(keys))
+        for name, value in parsed.items():
+            try:
+                parsed[name] = values.KINDS[keys[name]["kind"]].parse(value)
+            except ValueError as error:
+                parsed[name] = None
+                self._fail((*where, name), str(error))
+        return parsed
+
+    def _role(self, name: str, table: object, defaults: dict[str, Any], slots: Iterator[str]) -> Role:
+        where = ("roles", name)
+        try:
+            values.name(name.replace(" ", "?"))
+        except ValueError as error:
+            self._fail(where, str(error))
+        own = self._values(table, where, ROLE_KEYS)
+        mode = own.get("mode", defaults.get("mode")) or ""
+        for key in own:
+            if mode not in ROLE_KEYS[key]["modes"]:
+                self._fail((*where, key), f"applies only to {ROLE_KEYS[key]['modes']}-mode roles. Remove it.")
+        given = {key: value for key, value in defaults.items() if mode in ROLE_KEYS[key]["modes"]}
+        for group in rules.ALTERNATIVES:
+            if own.keys() & group:
+                given = {key: value for key, value in given.items() if key not in group}
+        self.inherited[name] = given.keys() - own.keys()
+        given |= own
+        given["env"] = (defaults.get("env") or {}) | (own.get("env") or {})
+        usable = {"workdir": "."} | {key: value for key, value in given.items() if value is not None}
+        role = Role(name, **{key: self._resolve(name, key, value) for key, value in usable.items()})
+        if mode == "A":
+            slot = next(slots)
+            role = replace(role, clear_at=role.clear_at or slot, clock=role.clock or schedule.default_clock(role))
+        for key, message in rules.of_role(role, set(given)) if isinstance(table, dict) else ():
+            if given.get(key, "") is not None:
+                self._fail(self.where(name, key), message)
+        return role
+
+    def _resolve(self, role: str, key: str, value: Any) -> Any:
+        """Make paths absolute. Links stay links, so that an updated program is followed."""
+
+        def absolute(path: str) -> str:
+            expanded = os.path.expanduser(path.replace("{role}", role))
+            return os.path.normpath(os.path.join(os.path.dirname(self.source), expanded))
+
+        kind = ROLE_KEYS[key]["kind"]
+        if kind == "paths":
+            return tuple(map(absolute, value))
+        return absolute(value) if kind == "path" or (kind == "program" and "/" in value) else value

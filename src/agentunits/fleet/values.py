@@ -1,0 +1,204 @@
+"""One parser for each kind of value. A parser returns the clean value or raises ValueError with a hint."""
+
+import datetime
+import math
+import re
+import shlex
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+from agentunits.errors import did_you_mean
+
+MAX_PROMPT_BYTES = 100_000
+MAX_NAME = 64
+YEAR = 366 * 86400
+
+SECONDS = {
+    unit: size
+    for size, units in {
+        0.001: "ms msec",
+        1: "s sec secs second seconds",
+        60: "m min mins minute minutes",
+        3600: "h hr hrs hour hours",
+        86400: "d day days",
+        604800: "w week weeks",
+        2629800: "month months",
+    }.items()
+    for unit in units.split()
+}
+
+# Flags that would change how claude talks to us, with what to use instead.
+RESERVED_ARGS = {
+    "-p": 'use mode = "C"',
+    "--print": 'use mode = "C"',
+    "--permission-mode": "use the permission_mode key",
+    "--output-format": "agentunits reads the output itself",
+    "--input-format": "agentunits writes the input itself",
+    "--json-schema": "agentunits asks for its own report",
+    **dict.fromkeys(("-c", "--continue", "-r", "--resume", "--session-id"), 'use mode = "A" to keep a conversation'),
+    **dict.fromkeys(("--bg", "--background", "--tmux"), "systemd keeps the agent running"),
+}
+
+
+def string(value: object) -> str:
+    if not isinstance(value, str):
+        raise ValueError("expected text in quotes.")
+    if "\0" in value:
+        raise ValueError("contains a NUL character, which no program can be given.")
+    return value
+
+
+def text(value: object) -> str:
+    if not string(value).strip():
+        raise ValueError("is empty.")
+    return string(value)
+
+
+def word(value: object) -> str:
+    return text(value).strip()
+
+
+def prompt(value: object) -> str:
+    if len(text(value).encode()) > MAX_PROMPT_BYTES:
+        raise ValueError(f"is longer than {MAX_PROMPT_BYTES:,} bytes. Put the text in a file and ask to read that.")
+    # Claude runs a /command only from the very first character.
+    return text(value).lstrip() if word(value).startswith("/") else text(value)
+
+
+def name(value: object) -> str:
+    if not re.fullmatch(r"[A-Za-z0-9]\w*(-\w+)*", word(value), re.ASCII) or len(word(value)) > MAX_NAME:
+        raise ValueError(f"systemd cannot take this name. Use up to {MAX_NAME} of a-z, 0-9, _ and single inner dashes.")
+    return word(value)
+
+
+def flag(value: object) -> bool:
+    spelled = str(value).strip().lower()
+    if spelled not in ("true", "false"):
+        raise ValueError("expected true or false.")
+    return spelled == "true"
+
+
+def number(value: object) -> float:
+    if isinstance(value, bool) or not re.fullmatch(r"\d+(\.\d+)?(e-\d+)?", str(value).strip(), re.ASCII):
+        raise ValueError("expected a number, zero or more.")
+    return float(str(value))
+
+
+def count(value: object) -> int:
+    if not 1 <= number(value) <= 1e12 or number(value) % 1:
+        raise ValueError("expected a whole number, 1 or more.")
+    return int(number(value))
+
+
+def gap(value: object) -> float:
+    spelled = str(value).strip()
+    if re.search(r"\d\s*M(?![a-zA-Z])", spelled):
+        raise ValueError('"M" means months to systemd. Write "m" for minutes, or "months".')
+    part = r"(\d+(?:\.\d+)?)(?![\d.])\s*([a-z]*)\s*"
+    parts = re.findall(part, spelled.lower()) if len(spelled) < 100 else []
+    if not parts or re.sub(part, "", spelled.lower()) or any(unit and unit not in SECONDS for _, unit in parts):
+        raise ValueError('expected a duration such as "90s", "5m" or "1h 30min".')
+    if len(parts) > 1 and not all(unit for _, unit in parts):
+        raise ValueError('give each number its unit, as in "1h 30min".')
+    seconds = math.fsum(float(amount) * SECONDS.get(unit, 1) for amount, unit in parts)
+    if seconds > YEAR:
+        raise ValueError("is longer than a year.")
+    return seconds
+
+
+def duration(value: object) -> float:
+    if gap(value) < 1:
+        raise ValueError("must be at least one second.")
+    return gap(value)
+
+
+def duration_or_never(value: object) -> float:
+    return math.inf if str(value).strip().lower() == "never" else duration(value)
+
+
+def time_of_day(value: object) -> str:
+    found = re.fullmatch(r"(\d\d?):([0-5]\d)(?::([0-5]\d))?\s*([ap]m)?", str(value).strip().lower(), re.ASCII)
+    if not found or int(found[1]) not in (range(1, 13) if found[4] else range(24)):
+        raise ValueError('expected a time of day such as "03:30".')
+    hour = int(found[1]) % 12 + 12 * (found[4] == "pm") if found[4] else int(found[1])
+    return datetime.time(hour, int(found[2]), int(found[3] or 0)).isoformat().removesuffix(":00")
+
+
+def timezone(value: object) -> str:
+    import zoneinfo
+
+    try:
+        return zoneinfo.ZoneInfo(word(value)).key
+    except (KeyError, ValueError, OSError):
+        zones = sorted(zoneinfo.available_timezones())
+    for zone in zones:
+        if zone.lower() == word(value).lower():
+            return zone
+    raise ValueError("unknown time zone." + (did_you_mean(word(value), zones) or ' Use a name like "Europe/Berlin".'))
+
+
+def strings(value: object) -> tuple[str, ...]:
+    return tuple(word(item) for item in (value if isinstance(value, list) else [value]))
+
+
+def args(value: object) -> tuple[str, ...]:
+    words = tuple(map(string, value)) if isinstance(value, list) else tuple(shlex.split(string(value)))
+    for argument in (argument.partition("=")[0] for argument in words):
+        if argument in RESERVED_ARGS:
+            raise ValueError(f"{argument} cannot be passed: {RESERVED_ARGS[argument]}.")
+    return words
+
+
+def env(value: object) -> dict[str, str]:
+    if not isinstance(value, dict):
+        raise ValueError('expected a table such as { NAME = "value" }.')
+    for variable, item in value.items():
+        if not re.fullmatch(r"[A-Za-z_]\w*", variable, re.ASCII):
+            raise ValueError(f'"{variable}" is not a variable name.')
+        if not isinstance(item, str | int) or "\0" in str(item) or len(str(item).encode()) > MAX_PROMPT_BYTES:
+            raise ValueError(f"{variable} must be text in quotes, without NUL, of up to {MAX_PROMPT_BYTES:,} bytes.")
+    return {variable: item if isinstance(item, str) else str(item).lower() for variable, item in value.items()}
+
+
+class Kind(NamedTuple):
+    parse: Callable[[object], Any]
+    schema: dict[str, Any]
+
+
+def one_of(*choices: str) -> Kind:
+    def parse(value: object) -> str:
+        for choice in choices:
+            if choice.lower() == str(value).strip().lower():
+                return choice
+        raise ValueError(f"expected one of {', '.join(choices)}.{did_you_mean(str(value), list(choices))}")
+
+    return Kind(parse, {"enum": sorted({*choices, *map(str.lower, choices)})})
+
+
+STRING = {"type": "string"}
+STRINGS = {"type": ["array", "string"], "items": STRING}
+SPAN = {"type": ["string", "number"]}
+
+KINDS = {
+    "args": Kind(args, STRINGS),
+    "billing": one_of("subscription", "api"),
+    "clock": one_of("loop", "timer"),
+    "count": Kind(count, {"type": "integer", "minimum": 1}),
+    "duration": Kind(duration, SPAN),
+    "duration_or_never": Kind(duration_or_never, SPAN),
+    "effort": one_of("low", "medium", "high", "xhigh", "max"),
+    "env": Kind(env, {"type": "object", "additionalProperties": {"type": ["string", "integer", "boolean"]}}),
+    "flag": Kind(flag, {"type": "boolean"}),
+    "gap": Kind(gap, SPAN),
+    "mode": one_of("A", "C"),
+    "name": Kind(name, STRING),
+    "path": Kind(text, STRING),
+    "paths": Kind(lambda value: tuple(map(text, value if isinstance(value, list) else [value])), STRINGS),
+    "permission_mode": one_of("dontAsk", "acceptEdits", "auto", "bypassPermissions", "default", "manual", "plan"),
+    "program": Kind(word, STRING),
+    "prompt": Kind(prompt, STRING),
+    "strings": Kind(strings, STRINGS),
+    "time": Kind(time_of_day, STRING),
+    "timezone": Kind(timezone, STRING),
+    "word": Kind(word, STRING),
+}
