@@ -1,0 +1,85 @@
+from collections.abc import Iterator
+
+import click
+
+from agentunits.cli import install
+from agentunits.cli.common import fleet_file, fleet_option
+from agentunits.cli.output import say
+from agentunits.errors import Error
+from agentunits.fleet.load import load
+from agentunits.fleet.model import Job, standing_units
+from agentunits.store import live
+from agentunits.systemd.manager import RUNNING, Manager, lingers, user_name
+from agentunits.text import plural
+
+
+@click.command("apply")
+@fleet_option
+def command() -> None:
+    """Make systemd run what the fleet file says.
+
+    Renders, starts what is new, stops what is gone, and restarts only the A roles that changed, each
+    after its running turn. C roles follow the file from their next cycle.
+
+    \b
+    Example:
+      agentunits apply -f ~/agents/fleet.toml
+    """
+    jobs = load(fleet_file())
+    fleet, manager, idle = jobs[0].fleet, Manager(), True
+    install.warn_of_missing_claude(jobs)
+    with install.exclusively(fleet):
+        for step in _steps(manager, jobs):
+            click.echo(step)
+            idle = False
+    if idle:
+        say("Nothing to change.")
+    if not lingers():
+        say(f"warning: linger is off, so the fleet stops at logout. Fix: sudo loginctl enable-linger {user_name()}")
+    if down := _not_running(manager, jobs):
+        raise Error(f"{', '.join(down)} did not start. See `systemctl --user status {down[0]}`.")
+
+
+def _not_running(manager: Manager, jobs: list[Job]) -> list[str]:
+    fleet = jobs[0].fleet
+    states = manager.states(fleet.name)
+    return [unit for unit in (fleet.target, *standing_units(jobs)) if states.get(unit) not in RUNNING]
+
+
+def _steps(manager: Manager, jobs: list[Job]) -> Iterator[str]:
+    """Each step goes by what is, not by what was just written, so an apply that was cut off can be run again."""
+    fleet = jobs[0].fleet
+    if changes := install.changes(jobs):
+        install.write(fleet, changes)
+        yield f"rendered {plural(len(changes), 'file')}"
+
+    if gone := install.orphans(manager, jobs):
+        manager.stop_for_good(fleet.name, gone)
+        yield f"stopped {' '.join(gone)}"
+    install.removed_list(fleet).unlink(missing_ok=True)
+
+    states = manager.states(fleet.name)
+    for job in jobs:  # a running service cannot change its type
+        is_host = "revision" in live.read(job)
+        if states.get(job.unit()) in RUNNING and is_host != (job.role.mode == "A"):
+            with install.between_turns(job):
+                manager.run("Stop", [job.unit()])
+            yield f"stopped {job.role.name}: its mode changed"
+
+    unit_changed = any(change.path.suffix != ".toml" for change in changes)
+    if unit_changed or any(manager.get(unit, "NeedDaemonReload", "b") for unit in states):
+        manager.reload()
+    if not manager.is_enabled(fleet.target):
+        manager.enable(fleet.target)
+        manager.reload()
+        yield f"enabled {fleet.target}"
+
+    outdated = install.outdated(jobs, manager.states(fleet.name))
+    if new := _not_running(manager, jobs):
+        manager.run("Start", new)
+        yield f"started {fleet.target if fleet.target in new else ' '.join(new)}"
+    for job in jobs:
+        if why := outdated.get(job.role.name):
+            with install.between_turns(job):
+                manager.run("Restart", [job.unit()])
+            yield f"restarted {job.role.name}: {why}"

@@ -1,0 +1,37 @@
+import os
+import sys
+
+import click
+
+from agentunits.cli.common import find_job, long_fleet_option, optional_role_argument, rendered_fleet
+from agentunits.fleet import snapshot
+
+
+@click.command("logs")
+@long_fleet_option
+@optional_role_argument
+@click.option("-f", "--follow", is_flag=True, help="Keep printing new lines.")
+@click.option("-n", "--lines", type=click.IntRange(0), default=200, show_default=True, metavar="N", help="How many.")
+@click.option("--json", "as_json", is_flag=True, help="Print one JSON object a line, with every field.")
+def command(role: str | None, follow: bool, lines: int, as_json: bool) -> None:
+    """Show the journal of one role, or of the whole fleet.
+
+    \b
+    Example:
+      agentunits logs reviewer -f
+    """
+    fleet = rendered_fleet()
+    jobs = [find_job(fleet, role)] if role else snapshot.read_jobs(fleet)
+    services = [job.unit() for job in jobs] + [unit for job in jobs for unit in job.units if unit.endswith(".service")]
+    # Our own lines and our processes' output, without systemd's "Starting" and "Finished" for each cycle.
+    matches = [f"AGENTUNITS_FLEET={fleet.name}", *(f"AGENTUNITS_ROLE={job.role.name}" for job in jobs if role)]
+    matches += [f"_UID={os.getuid()}", "+", f"_UID={os.getuid()}", *(f"_SYSTEMD_USER_UNIT={unit}" for unit in services)]
+    options = [
+        "--quiet",
+        "--no-pager",
+        "--no-hostname",
+        f"--lines={lines}",
+        f"--output={'json' if as_json else 'short'}",
+    ]
+    sys.stdout.flush()
+    os.execvp("journalctl", ["journalctl", *options, *["--follow"] * follow, *matches])

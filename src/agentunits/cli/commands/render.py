@@ -1,0 +1,79 @@
+import difflib
+from contextlib import nullcontext, suppress
+from pathlib import Path
+
+import click
+
+from agentunits.cli import install
+from agentunits.cli.common import fleet_file, fleet_option, json_option
+from agentunits.cli.output import emit_json, paint, say
+from agentunits.errors import Error
+from agentunits.fleet import snapshot
+from agentunits.fleet.load import load
+from agentunits.fleet.model import Job, standing_units
+from agentunits.text import printable
+from agentunits.units.plan import Change
+
+
+@click.command("render")
+@fleet_option
+@click.option("--output", type=click.Path(file_okay=False, path_type=Path), metavar="DIR", help="Write here instead.")
+@click.option("--diff", is_flag=True, help="Show what would change, and write nothing.")
+@json_option
+def command(output: Path | None, diff: bool, as_json: bool) -> None:
+    """Write the fleet's units, and start nothing.
+
+    \b
+    Example:
+      agentunits render && systemctl --user daemon-reload
+      systemctl --user enable --now agents.target
+    """
+    jobs = load(fleet_file())
+    fleet = jobs[0].fleet
+    with nullcontext() if diff or output else install.exclusively(fleet):
+        changes = install.changes(jobs, output)
+        if not diff:
+            install.write(fleet, changes)
+    if as_json:
+        emit_json([{"path": str(change.path), "change": change.verb} for change in changes])
+    for change in [] if as_json else changes:
+        click.echo(_diff(change) if diff else printable(f"{change.verb} {change.path}"))
+    install.warn_of_missing_claude(jobs)
+    if not changes:
+        say("Nothing to change.")
+    if not diff and not output:
+        _say_what_is_next(jobs, changes)
+
+
+def _diff(change: Change) -> str:
+    old, new = (
+        snapshot.without_secrets(text or "") if change.path.suffix == ".toml" else text or "" for text in change[1:]
+    )
+    lines = list(
+        difflib.unified_diff(old.splitlines(), new.splitlines(), str(change.path), str(change.path), lineterm="")
+    )
+    colours = {"+": "green", "-": "red", "@": "cyan"}
+    painted = (paint(printable(line), colours.get(line[0])) for line in lines)
+    return "\n".join(painted) or printable(f"{change.path}: a secret value changed")
+
+
+def _say_what_is_next(jobs: list[Job], changes: list[Change]) -> None:
+    fleet, steps = jobs[0].fleet, []
+    states: dict[str, str] = {}
+    with suppress(Error):
+        from agentunits.systemd.manager import Manager
+
+        manager = Manager()
+        states = manager.states(fleet.name)
+        if gone := install.orphans(manager, jobs):
+            steps.append(f"systemctl --user stop {' '.join(gone)}  # removed, but still running")
+    if any(change.path.suffix != ".toml" for change in changes):
+        steps.append("systemctl --user daemon-reload")
+    for name, why in install.outdated(jobs, states).items():
+        steps.append(f"systemctl --user restart {fleet.name}-{name}.service  # still running, and {why}")
+    if states.get(fleet.target) != "active":
+        steps.append(f"systemctl --user enable --now {fleet.target}")
+    elif any(states.get(unit) != "active" for unit in standing_units(jobs)):
+        steps.append(f"systemctl --user start {fleet.target}  # for what is new")
+    if steps:
+        say("\n  ".join(["Next, run `agentunits apply`, or:", *steps]))

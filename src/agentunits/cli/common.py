@@ -1,0 +1,104 @@
+"""Options that commands share, and finding the fleet and the roles that they mean."""
+
+import os
+from collections.abc import Callable, Iterable
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+import click
+
+from agentunits import paths
+from agentunits.errors import BadInput, Error, did_you_mean
+from agentunits.fleet import snapshot
+from agentunits.fleet.model import Fleet, Job
+
+
+def _remember(ctx: click.Context, _: click.Parameter, value: Path | None) -> None:
+    if value:
+        ctx.meta["fleet"] = value.expanduser()
+
+
+def _fleet_option(*names: str) -> Any:
+    about = "The fleet file. Default: $AGENTUNITS_FLEET, ./fleet.toml, ~/.config/agentunits/fleet.toml."
+    kind = click.Path(path_type=Path, readable=False)
+    return click.option(
+        *names, type=kind, metavar="FILE", callback=_remember, expose_value=False, is_eager=True, help=about
+    )
+
+
+fleet_option: Callable[[Callable[..., None]], Callable[..., None]] = _fleet_option("-f", "--fleet")
+long_fleet_option: Callable[[Callable[..., None]], Callable[..., None]] = _fleet_option("--fleet")
+json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
+
+
+def named_file() -> Path | None:
+    """The fleet file that -f or the environment names."""
+    named = click.get_current_context().meta.get("fleet") or os.environ.get("AGENTUNITS_FLEET")
+    return Path(named) if named else None
+
+
+def _found_file() -> Path | None:
+    usual = (Path("fleet.toml"), paths.config_home() / "agentunits/fleet.toml")
+    return named_file() or next(filter(os.path.exists, usual), None)
+
+
+def fleet_file() -> Path:
+    """The file to load. Where there is none, that of the only rendered fleet."""
+    if path := _found_file():
+        return path
+    if len(fleets := rendered_fleets()) == 1:
+        return Path(fleets[0].source)
+    raise BadInput("there is no fleet.toml here. Name one with -f FILE, or write one with `agentunits init`.")
+
+
+def rendered_fleets() -> list[Fleet]:
+    fleets, failures = [], []
+    for path in sorted(paths.state_root().glob(f"*/{snapshot.FOLDER}/{snapshot.FLEET_FILE}")):
+        try:
+            fleets.append(snapshot.read_fleet(path.parent))
+        except Error as error:
+            failures.append(error)
+    if failures and not fleets:
+        raise failures[0]
+    return fleets
+
+
+def rendered_fleet() -> Fleet:
+    """The fleet to operate. Its file only identifies it, and is not read."""
+    path, fleets = _found_file(), rendered_fleets()
+    meant = [fleet for fleet in fleets if not path or os.path.realpath(fleet.source) == os.path.realpath(path)]
+    if len(meant) == 1:
+        return meant[0]
+    known = "".join(f"\n  {fleet.name}: -f {fleet.source}" for fleet in fleets)
+    if meant:
+        raise BadInput(f"several fleets are installed. Name one:{known}")
+    what = f"{path} has not been installed" if path else "no fleet is installed"
+    raise Error(f"{what}. Run `agentunits apply`{f', or name one that is:{known}' if known else '.'}")
+
+
+def find_job(fleet: Fleet, name: str, mode: str = "") -> Job:
+    by_lower = {each.lower(): each for each in fleet.names}
+    if name.lower() not in by_lower:
+        hint = did_you_mean(name, list(fleet.names)) or f" It has: {', '.join(fleet.names)}."
+        raise BadInput(f'the fleet "{fleet.name}" has no role "{name}".{hint}')
+    job = snapshot.read_job(fleet, by_lower[name.lower()])
+    if job.role.mode != (mode or job.role.mode):
+        raise BadInput(f"{job.role.name} runs in {job.role.mode}-mode, and this command is for {mode}-mode roles.")
+    return job
+
+
+def find_jobs(fleet: Fleet, names: Iterable[str]) -> list[Job]:
+    """The named roles or, with none named, all that are enabled."""
+    return [find_job(fleet, name) for name in names] or [job for job in snapshot.read_jobs(fleet) if job.role.enabled]
+
+
+def complete_role(ctx: click.Context, _: click.Parameter, start: str) -> list[str]:
+    with suppress(Error, OSError), ctx.scope(cleanup=False):
+        return [name for name in rendered_fleet().names if name.startswith(start)]
+    return []
+
+
+role_argument = click.argument("role", shell_complete=complete_role)
+optional_role_argument = click.argument("role", required=False, shell_complete=complete_role)
+roles_argument = click.argument("roles", nargs=-1, metavar="[ROLE]...", shell_complete=complete_role)

@@ -1,0 +1,131 @@
+"""What `render`, `apply` and `down` share: the files of a fleet, and the units that run from them."""
+
+import os
+import select
+import sys
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from agentunits import files
+from agentunits.claude import environment
+from agentunits.cli.common import rendered_fleets
+from agentunits.cli.output import say
+from agentunits.errors import BadInput, Error
+from agentunits.fleet import snapshot
+from agentunits.fleet.model import Fleet, Job
+from agentunits.host import client, revision
+from agentunits.store import live
+from agentunits.text import span
+from agentunits.units import plan
+
+if TYPE_CHECKING:
+    from agentunits.systemd.manager import Manager
+
+DRAIN_PATIENCE = 600
+
+
+def changes(jobs: list[Job], output: Path | None = None) -> list[plan.Change]:
+    """What rendering would change. With `output`, all goes there and the installed fleet is not touched."""
+    from agentunits.units.render import render
+
+    fleet = jobs[0].fleet
+    unit_dir = Path(os.path.abspath(output or fleet.unit_dir))
+    if output and unit_dir != Path(fleet.unit_dir):
+        snapshots = unit_dir / f"{fleet.name}.snapshot"
+    else:
+        snapshots = snapshot.folder(fleet)
+        _check_owner(fleet)
+    wanted = {snapshots / path.name: text for path, text in snapshot.texts(jobs).items()}
+    wanted |= {unit_dir / name: text for name, text in render(jobs, snapshots).items()}
+    return plan.plan(fleet, unit_dir, snapshots, wanted)
+
+
+def _check_owner(fleet: Fleet) -> None:
+    """One name, one file: else a second fleet would replace the first, or a renamed one would run twice."""
+    others = []
+    with suppress(Error):  # rendering is what mends a damaged snapshot
+        others = rendered_fleets()
+    for other in others:
+        same_file = os.path.realpath(other.source) == os.path.realpath(fleet.source)
+        remove = f"`agentunits down --remove -f {other.source}`"
+        if other.name == fleet.name and not same_file and os.path.exists(other.source):
+            raise BadInput(
+                f'a fleet called "{fleet.name}" is installed from {other.source}. '
+                f"Give this one another [fleet] name, or replace that one after {remove}."
+            )
+        if other.name != fleet.name and same_file:
+            raise BadInput(
+                f'this file is installed as the fleet "{other.name}". To rename it, first run {remove}; '
+                f"then move {other.state_dir} to {fleet.state_dir} to keep its memory and history."
+            )
+
+
+@contextmanager
+def exclusively(fleet: Fleet) -> Iterator[None]:
+    with files.locked(Path(fleet.state_dir, "_install.lock")):
+        yield
+
+
+def warn_of_missing_claude(jobs: list[Job]) -> None:
+    for job in {job.role.claude: job for job in jobs if job.role.enabled and job.role.prompt}.values():
+        try:
+            environment.executable(job)
+        except Error as error:
+            say(f"warning: {error}.")
+
+
+def orphans(manager: "Manager", jobs: list[Job]) -> list[str]:
+    """Units of this fleet that systemd still runs, though the file no longer has them."""
+    fleet = jobs[0].fleet
+    states = manager.states(fleet.name)
+    gone = (unit for unit in removed_units(fleet) if not os.path.lexists(Path(fleet.unit_dir, unit)))
+    return sorted(unit for unit in gone if states.get(unit, "inactive") != "inactive")
+
+
+def removed_list(fleet: Fleet) -> Path:
+    """Where rendering notes the units that it deleted: after a reload, systemd no longer knows whose they were."""
+    return Path(fleet.state_dir, "_removed")
+
+
+def removed_units(fleet: Fleet) -> list[str]:
+    return removed_list(fleet).read_text().split() if removed_list(fleet).exists() else []
+
+
+def write(fleet: Fleet, changes: list[plan.Change]) -> None:
+    if gone := [each.path.name for each in changes if each.new is None and each.path.parent == Path(fleet.unit_dir)]:
+        files.write(removed_list(fleet), "\n".join({*removed_units(fleet), *gone}))
+    plan.write(changes)
+
+
+def outdated(jobs: list[Job], states: dict[str, str]) -> dict[str, str]:
+    """The roles whose host must be restarted to follow the file, each with what changed."""
+    found = {}
+    for job in jobs:
+        running = live.read(job).get("revision") if states.get(job.unit()) == "active" else None
+        if running and job.role.enabled:
+            wanted = revision.of(job) if job.role.mode == "A" else {"its mode": 0}
+            if changed := [what for what, checksum in wanted.items() if running.get(what) != checksum]:
+                found[job.role.name] = f"{' and '.join(changed)} changed"
+    return found
+
+
+@contextmanager
+def between_turns(job: Job) -> Iterator[None]:
+    """Wait, within bounds, until a host's turn has ended, and keep it from starting another."""
+    try:
+        connection = client.request(job, "drain")
+    except Error:
+        yield
+        return
+    with connection:
+        began, pause = time.monotonic(), 1
+        while not select.select([connection], [], [], pause)[0]:
+            left = DRAIN_PATIENCE - (time.monotonic() - began)
+            if left <= 0:
+                break
+            say(f"{job.role.name}: letting its turn finish, for up to {span(left)} ({live.read(job).get('reason')})")
+            pause = 10 if sys.stderr.isatty() else 60
+        yield

@@ -1,0 +1,61 @@
+"""The `agentunits` command. Each subcommand is a module, imported only when it is used."""
+
+import os
+import sys
+from importlib import import_module
+
+import click
+
+from agentunits.cli.common import fleet_option
+from agentunits.errors import Error, did_you_mean
+from agentunits.text import printable
+
+SECTIONS = {
+    "Install a fleet": ("render", "apply", "down"),
+    "Watch it": ("status", "logs", "history"),
+    "Steer it": ("run",),
+}
+NAMES = [name for names in SECTIONS.values() for name in names]
+
+
+class Commands(click.Group):
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return NAMES
+
+    def get_command(self, ctx: click.Context, name: str) -> click.Command | None:
+        if name in NAMES:
+            command: click.Command = import_module(f"agentunits.cli.commands.{name}").command
+            return command
+        if not ctx.resilient_parsing and not name.startswith("-"):
+            ctx.fail(f"No such command {name!r}.{did_you_mean(name, NAMES)}")
+        return None
+
+    def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        for title, names in SECTIONS.items():
+            commands = ((name, self.get_command(ctx, name)) for name in names)
+            with formatter.section(title):
+                formatter.write_dl([(name, command.get_short_help_str(66)) for name, command in commands if command])
+
+
+@click.group(cls=Commands, context_settings={"help_option_names": ["-h", "--help"]})
+@fleet_option
+@click.version_option(package_name="agentunits")
+def cli() -> None:
+    """Keep a fleet of unattended Claude Code agents working, as systemd user units.
+
+    \b
+    Example:
+      agentunits apply && agentunits status
+    """
+
+
+def main() -> None:
+    try:
+        cli(prog_name="agentunits")
+    except Error as error:
+        click.echo(printable(str(error)), err=True)
+        sys.exit(error.exit_code)
+    except OSError as error:
+        where = f"{os.fsdecode(error.filename)}: " if isinstance(error.filename, str | bytes) else ""
+        click.echo(printable(f"{where}{error.strerror or error}"), err=True)
+        sys.exit(1)

@@ -1,0 +1,102 @@
+"""Printing: results to stdout, messages to stderr, and colour only for a terminal."""
+
+import json
+import os
+import sys
+import time
+import unicodedata
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import click
+
+from agentunits.fleet import schedule
+from agentunits.fleet.model import Fleet
+from agentunits.text import printable, span
+
+COLOURS = {
+    **dict.fromkeys(("working", "ok"), "green"),
+    **dict.fromkeys(("held", "paused", "limited", "interrupted"), "yellow"),
+    **dict.fromkeys(("stuck", "blocked", "failing", "failed", "timeout", "unauthorized"), "red"),
+    **dict.fromkeys(("stopped", "skipped"), "bright_black"),
+    "idle": "cyan",
+}
+
+
+class Styled(NamedTuple):
+    """A table cell of our own making. Any other cell is untrusted text."""
+
+    text: str
+
+
+Cell = str | Styled
+
+
+def paint(text: str, colour: str | None = None, *, bold: bool = False) -> str:
+    plain = os.environ.get("NO_COLOR") or not sys.stdout.isatty() or not (colour or bold)
+    return text if plain else click.style(text, fg=colour, bold=bold or None)
+
+
+def marked(word: str, text: str = "") -> Styled:
+    """A state or an outcome in its colour."""
+    return Styled(paint(text or word, COLOURS.get(word)))
+
+
+def say(message: str) -> None:
+    click.echo(printable(message), err=True)
+
+
+def emit_json(value: object) -> None:
+    text = json.dumps(value, indent=2, ensure_ascii=False)
+    click.echo(text if printable(text) == text else json.dumps(value, indent=2))
+
+
+def terminal_width() -> int:
+    """Output for a pipe is never cut."""
+    return (os.get_terminal_size().columns or 80) if sys.stdout.isatty() else 10**6
+
+
+def width(text: str) -> int:
+    if text.isascii():
+        return len(text)
+    return sum(0 if unicodedata.combining(char) else 1 + (unicodedata.east_asian_width(char) in "WF") for char in text)
+
+
+def fit(text: str, room: int) -> str:
+    if width(text) <= room:
+        return text
+    text = text[: max(room - 1, 0)]
+    while text and width(text) >= room:
+        text = text[:-1]
+    return text + "…"
+
+
+def table(header: Sequence[str], rows: Sequence[Sequence[Cell]], *, right: Sequence[int] = ()) -> list[str]:
+    """Aligned lines. The last column is cut to fit the terminal."""
+    cells: list[list[Cell]] = [[Styled(paint(title, bold=True)) for title in header]]
+    cells += [[cell if isinstance(cell, Styled) else " ".join(printable(cell).split()) for cell in row] for row in rows]
+    sizes = [[width(click.unstyle(c.text) if isinstance(c, Styled) else c) for c in row] for row in cells]
+    widths = [max(column) for column in zip(*sizes, strict=True)]
+    room = max(terminal_width() - sum(widths[:-1]) - 2 * len(widths[:-1]), 8)
+    lines = []
+    for row, row_sizes in zip(cells, sizes, strict=True):
+        parts = []
+        for index, cell in enumerate(row):
+            text = cell.text if isinstance(cell, Styled) else fit(cell, room) if index == len(row) - 1 else cell
+            gap = " " * (widths[index] - row_sizes[index])
+            parts.append(gap + text if index in right else text + gap)
+        lines.append("  ".join(parts).rstrip())
+    return lines
+
+
+def rough(seconds: float) -> str:
+    """A span in its largest unit alone."""
+    return span(max(round(seconds), 0)).split()[0]
+
+
+def until(moment: float | None) -> str:
+    return "-" if moment is None else "now" if moment < time.time() + 1 else f"in {rough(moment - time.time())}"
+
+
+def stamp(fleet: Fleet, moment: float) -> str:
+    return f"{schedule.local(fleet, moment):%m-%d %H:%M:%S}"

@@ -1,0 +1,1 @@
+"""One cycle, in either mode: admit, run, record, judge."""

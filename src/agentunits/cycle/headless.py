@@ -1,0 +1,74 @@
+"""A C-mode cycle's `claude -p`."""
+
+import time
+
+from agentunits.claude import launch
+from agentunits.claude.turn import Event, Turn, parse
+from agentunits.cycle.child import Child, ending
+from agentunits.cycle.record import Result
+from agentunits.fleet.model import Job
+from agentunits.store import live
+from agentunits.systemd import journal
+from agentunits.text import one_line, span
+
+LINGER = 5  # claude sometimes stays on after its result
+
+
+class Headless:
+    def __init__(self, job: Job, turn: Turn) -> None:
+        self._job, self._turn = job, turn
+        self._refusal = self._complaint = ""
+        self._subagents: set[str] = set()
+
+    def run(self, env: dict[str, str]) -> Result:
+        role, turn = self._job.role, self._turn
+        argv, env = launch.headless(self._job, env, [], "")
+        self._child = Child(argv, role.workdir, env, role.prompt.encode())
+        self._limit = time.monotonic() + role.timeout
+        code = self._child.wait(role.timeout, self._line, self._error_line)
+        if self._refusal:
+            return Result("failed", self._refusal, turn)
+        if failure := turn.failure():
+            return Result(*failure, turn)
+        if code is None and (turn.result is None or self._subagents):
+            return Result("timeout", f"no result after {span(role.timeout)}. {self._complaint}", turn)
+        if code is not None and (code or turn.result is None):
+            return Result("failed", f"claude {ending(code)}: {self._complaint or 'it gave no result'}", turn)
+        journal.log(self._job, turn.answer or "(no answer)", event="answer")
+        return Result("ok", "", turn)
+
+    def _error_line(self, line: bytes) -> None:
+        if text := one_line(line[:2000].decode(errors="replace")):
+            self._complaint = text
+            journal.log(self._job, text, journal.WARNING, event="stderr")
+
+    def _line(self, line: bytes) -> None:
+        if not (event := parse(line)):
+            return
+        for call in self._turn.feed(event):
+            journal.log(self._job, f"> {one_line(call)}", event="tool")
+            live.publish(self._job, "working", call)
+        match event:
+            case {"subtype": "init"}:
+                self._check_start(event)
+            case {"subtype": "api_retry"}:
+                self._complaint = f"The API is being retried ({event.get('error_status') or event.get('error')})."
+                live.publish(self._job, "working", self._complaint)
+            case {"subtype": "task_started", "task_type": "local_agent", "task_id": task}:
+                self._subagents.add(task)
+            case {"subtype": "task_notification", "task_id": task}:
+                self._subagents.discard(task)
+        if self._refusal or self._turn.unknown_command:
+            self._child.deadline = 0
+        elif event.get("type") == "result" and not self._subagents:
+            self._child.deadline = min(self._limit, time.monotonic() + LINGER)
+        elif event.get("type") == "assistant":
+            self._child.deadline = self._limit
+
+    def _check_start(self, init: Event) -> None:
+        """Stop at once what would only spend tokens."""
+        role = self._job.role
+        if role.billing == "subscription" and (source := init.get("apiKeySource", "none")) != "none":
+            self._refusal = f'claude picked up an API key ({source}). Remove it, or set billing = "api"'
+        if role.slash_command and role.slash_command not in init.get("slash_commands", [role.slash_command]):
+            self._turn.unknown_command = role.slash_command

@@ -1,0 +1,1 @@
+"""A-mode: the process that keeps one interactive claude working."""

@@ -1,0 +1,101 @@
+"""What a host remembers of its conversation across restarts, and the books that it keeps on it."""
+
+import time
+import zlib
+from contextlib import suppress
+from dataclasses import dataclass, field
+
+from agentunits.claude import transcript
+from agentunits.claude.turn import Turn
+from agentunits.cycle import record
+from agentunits.errors import Error
+from agentunits.fleet import schedule
+from agentunits.fleet.model import Job
+from agentunits.host.signals import Memory
+from agentunits.store import ledger
+from agentunits.systemd import journal
+
+NOTE = "conversation"
+
+
+@dataclass(eq=False, repr=False)
+class Saved(Memory):
+    session: str = ""
+    transcript: str = ""
+    offsets: dict[str, int] = field(default_factory=dict)
+    purpose: int = 0  # a checksum of the prompt and its schedule
+    began: float = 0
+    cleared_on: str = ""
+    row: float = 0  # the latest turn in the ledger, which is billed for whatever comes in
+    failed_servers: list[str] = field(default_factory=list)
+    deaths: int = 0  # starts since the last sign of health
+    resumes: int = 0  # of those, the ones that resumed
+    last_words: str = ""
+    revision: dict[str, int] = field(default_factory=dict)
+
+
+class Conversation:
+    def __init__(self, job: Job) -> None:
+        self.job, self.turn = job, Turn()
+        self.saved = Saved()
+        self._booked = (0, 0.0)
+        with suppress(Error, OSError), ledger.opened(job.fleet) as book:
+            self.saved = Saved(**book.note(job.role.name, NOTE, {}))
+
+    def clear_due(self, now: float) -> str:
+        return schedule.clear_due(self.job.fleet, self.job.role.clear_at, self.saved.began, self.saved.cleared_on, now)
+
+    def why_not_resume(self) -> str:
+        role, saved = self.job.role, self.saved
+        purpose = zlib.crc32(
+            repr((role.prompt, role.clock, role.every * (role.clock == "loop"), role.workdir)).encode()
+        )
+        changed, saved.purpose = purpose != saved.purpose, purpose
+        if not saved.session or not any(saved.offsets.values()):
+            return "there is none to resume"
+        if changed:
+            return "the prompt or its loop changed"
+        if self.clear_due(time.time()):
+            return "a clear fell due"
+        return "resuming kept failing" if saved.resumes >= 3 else ""
+
+    def forget(self) -> None:
+        """The conversation is over: the next one starts from nothing."""
+        saved, now = self.saved, time.time()
+        self.catch_up()
+        if saved.began:
+            saved.cleared_on = self.clear_due(now) or saved.cleared_on
+        saved.session, saved.transcript, saved.offsets, saved.failed_servers = "", "", {}, []
+        saved.began = saved.saved_at = now
+        saved.unsaved = saved.worked = False
+        saved.resumes = self.turn.context = 0
+        self.turn.failed_servers = []
+
+    def next_turn(self) -> None:
+        self.store()
+        last = self.turn
+        self.turn = Turn(model=last.model, version=last.version, context=last.context)
+        self.turn.counted = dict(list(last.counted.items())[-20:])
+        self.turn.failed_servers = self.saved.failed_servers
+        self._booked = (0, 0.0)
+
+    def catch_up(self) -> bool:
+        """Read what the transcript has gained. Returns whether the model has said anything new."""
+        self.turn.failed_servers, news = self.saved.failed_servers, False
+        for event in transcript.new_events(self.saved.transcript, self.saved.offsets):
+            with suppress(KeyError, TypeError, AttributeError):
+                self.turn.feed(event)
+            news = True
+        self.saved.failed_servers = self.turn.failed_servers
+        return news
+
+    def store(self) -> None:
+        """Usage and the transcript offsets go in one transaction, so a crash neither loses nor doubles any."""
+        turn = self.turn
+        try:
+            with ledger.opened(self.job.fleet) as book:
+                record.spend(book, self.job, self.saved.row, turn.tokens - self._booked[0], turn.usd - self._booked[1])
+                book.set_note(self.job.role.name, NOTE, vars(self.saved))
+            self._booked = (turn.tokens, turn.usd)
+        except (Error, OSError) as error:
+            journal.log(self.job, str(error), journal.ERROR)

@@ -1,0 +1,118 @@
+"""From the events of claude's hooks to the machine's, and from its answers back."""
+
+import json
+from math import inf
+
+from agentunits.claude.turn import HOUSEKEEPING, Event, allow_rule, describe_call
+from agentunits.host.conversation import Conversation
+from agentunits.host.machine import Machine
+from agentunits.host.signals import ARM, Cron
+from agentunits.host.sockets import Peer
+from agentunits.systemd import journal
+from agentunits.text import one_line
+
+DECIDING = ("UserPromptSubmit", "PreToolUse", "PermissionRequest")
+DENIED = "Permission to use "
+CONTEXT_SHARE = 0.7  # of the model's window; compaction starts above it
+
+
+def answer(event: str, ok: bool, text: str) -> bytes:
+    if ok and not text:
+        return b""
+    specific: Event = {"hookEventName": event}
+    if event == "PreToolUse":
+        specific |= {"permissionDecision": "deny", "permissionDecisionReason": text}
+    elif event == "PermissionRequest":
+        specific |= {"decision": {"behavior": "deny", "message": text}}
+    elif ok:
+        specific |= {"additionalContext": text}
+    else:
+        return json.dumps({"decision": "block", "reason": f"agentunits: {text}"}).encode()
+    return json.dumps({"hookSpecificOutput": specific}).encode()
+
+
+class Hooks:
+    def __init__(self, machine: Machine, conversation: Conversation) -> None:
+        self.machine, self.conversation, self.job = machine, conversation, conversation.job
+        self.context_limit: float = self.job.role.max_context
+        self.expanded = self.worked = False
+        self.error = self.last_message = ""
+        self.denied: list[str] = []
+        self.next_fire = self._cost = inf
+
+    def turn_over(self) -> None:
+        self.expanded = self.worked = False
+        self.error = self.last_message = ""
+        self.denied = []
+
+    def handle(self, now: float, peer: Peer, event: Event) -> None:
+        machine, name, by_subagent = self.machine, event.get("tool_name", ""), "agent_id" in event
+        match peer.topic:
+            case "SessionStart":
+                self._session(event)
+                machine.session_started(now, event["source"])
+            case "UserPromptSubmit":
+                machine.prompt_submitted(peer, str(event["prompt"]))
+            case "UserPromptExpansion":
+                self.expanded = True
+            case "PreToolUse":
+                call = one_line(describe_call(name, event["tool_input"]))
+                self.worked |= name not in HOUSEKEEPING
+                self.error = ""
+                journal.log(self.job, f"> {call}", event="tool")
+                machine.tool_called(now, peer, name, call, by_subagent=by_subagent)
+            case "PostToolBatch":
+                machine.tools_returned(now)
+                for each in event["tool_calls"]:
+                    if str(each.get("tool_response")).startswith(DENIED):
+                        self._deny(each)
+            case "PermissionRequest":
+                machine.permission_asked(peer)
+                if not machine.view.attached and name != "AskUserQuestion":
+                    self._deny(event)
+            case "PreCompact" | "PostCompact":
+                machine.compacting(now, done=peer.topic == "PostCompact")
+            case "Stop" | "StopFailure" if not by_subagent:
+                self.error, self.last_message = event.get("error", ""), event.get("last_assistant_message") or ""
+                crons = event.get("session_crons")
+                machine.stopped(now, None if crons is None else [Cron(c["id"], c["prompt"]) for c in crons])
+                fires = (c.get("next_fire_at") for c in crons or [] if machine.loop.is_fire(c["prompt"]))
+                self.next_fire = min(filter(None, fires), default=inf) / 1000
+            case "Status":
+                self._status(now, event)
+
+    def _deny(self, call: Event) -> None:
+        if not (self.machine.turn and self.machine.turn.kind == ARM):
+            self.denied.append(allow_rule(call["tool_name"], call["tool_input"]))
+
+    def _session(self, event: Event) -> None:
+        conversation, saved = self.conversation, self.conversation.saved
+        if event["session_id"] == saved.session:
+            return
+        if saved.session:
+            conversation.forget()
+        saved.session, saved.transcript = event["session_id"], event["transcript_path"]
+        if event["source"] == "resume":  # a person picked an old conversation: its past is not our spending
+            tokens = conversation.turn.tokens
+            conversation.catch_up()
+            conversation.turn.tokens = tokens
+        self._cost = inf if event["source"] == "resume" else 0
+        conversation.store()
+
+    def _status(self, now: float, event: Event) -> None:
+        conversation, turn = self.conversation, self.conversation.turn
+        if event["session_id"] != conversation.saved.session:
+            return
+        turn.version, turn.model = event["version"], event["model"]["id"]
+        window = event["context_window"]["context_window_size"]
+        self.context_limit = min(self.job.role.max_context, CONTEXT_SHARE * window)
+        cost = event["cost"]["total_cost_usd"]
+        spent, self._cost = max(cost - self._cost, 0), cost  # a resumed session may start from its old total
+        if conversation.catch_up() or spent:
+            turn.usd += spent
+            limits = event.get("rate_limits") or {}
+            turn.windows |= {name: (each["used_percentage"], each["resets_at"]) for name, each in limits.items()}
+            self.machine.progressed(now)
+            conversation.store()
+        turn.context = event["context_window"]["total_input_tokens"] or turn.context
+        self.machine.accounted()

@@ -1,0 +1,260 @@
+"""The host's event loop: it shows the world to the machine, and carries out what the machine decides."""
+
+import json
+import os
+import signal
+import time
+from contextlib import suppress
+from dataclasses import replace
+from math import inf
+
+from agentunits.claude.launch import Launch
+from agentunits.claude.turn import Event, parse
+from agentunits.cycle import record
+from agentunits.cycle.child import ending
+from agentunits.errors import Error
+from agentunits.fleet import snapshot
+from agentunits.fleet.model import Job
+from agentunits.host import hooks
+from agentunits.host import signals as s
+from agentunits.host.conversation import Conversation
+from agentunits.host.machine import Machine
+from agentunits.host.process import Process
+from agentunits.host.sockets import Peer, Sockets
+from agentunits.host.start import HEARTBEAT
+from agentunits.host.terminal import Terminal
+from agentunits.store import live
+from agentunits.systemd import journal
+
+HEALTHY_AFTER = 600
+BLOATED = 2**30
+
+
+class Host:
+    def __init__(self, conversation: Conversation, launch: Launch, process: Process, sockets: Sockets, *, fresh: bool):
+        self.conversation, self.saved, self.launch = conversation, conversation.saved, launch
+        self.process, self.sockets = process, sockets
+        self._epoch = time.time() - time.monotonic()
+        for moment in ("last_cycle", "saved_at", "renewed_at"):  # the clock may have been set back
+            setattr(self.saved, moment, min(getattr(self.saved, moment), self.now()))
+        self.machine = Machine(self.job.role, self.saved, self.now(), fresh=fresh)
+        self.hooks = hooks.Hooks(self.machine, conversation)
+        self.terminal = Terminal(process)
+        self._program = self._installed()
+        self._beat_at = 0.0
+        self._frozen = self._clear_due = False
+        self._published: object = None
+        self._exit: s.Exit | None = None
+        self._woken, self._waker = os.pipe2(os.O_NONBLOCK | os.O_CLOEXEC)
+
+    @property
+    def job(self) -> Job:
+        return self.conversation.job
+
+    def now(self) -> float:
+        """Like the time of day, but it never jumps."""
+        return self._epoch + time.monotonic()
+
+    def run(self) -> int:
+        signal.set_wakeup_fd(self._waker)
+        signal.signal(signal.SIGTERM, lambda *_: setattr(self, "_exit", s.Exit("stopped from outside", fault=False)))
+        process, terminal, died = self.process, self.terminal, False
+        while not self._exit and not died:
+            if self.now() >= self._beat_at:
+                self._heartbeat()
+            self._step()
+            if self._exit:
+                break
+            writable = [process.terminal] if terminal.flush() else []
+            wait = min(self.machine.wake_at, self._beat_at) - self.now()
+            ready = self.sockets.wait([process.terminal, process.exited, self._woken], writable, wait)
+            if process.terminal in ready:
+                terminal.read(self.now())
+            if self._woken in ready:
+                os.read(self._woken, 256)
+            for peer, line in self.sockets.requests(ready):
+                self._request(peer, line)
+            died = process.exited in ready
+        self._close()
+        return 0
+
+    def _heartbeat(self) -> None:
+        journal.notify("WATCHDOG=1")
+        now, saved = self.now(), self.saved
+        self._frozen, _ = self.process.vitals()
+        self._check_clear()
+        self._beat_at = now + HEARTBEAT
+        if self.machine.turn and self.conversation.catch_up():
+            self.machine.progressed(now)
+        if saved.deaths and self.machine.ready and now - self.machine.born > HEALTHY_AFTER:
+            saved.deaths = saved.resumes = 0
+            self.conversation.store()
+
+    def _check_clear(self) -> None:
+        self._clear_due = bool(self.conversation.clear_due(time.time()))
+
+    def _reload(self) -> None:
+        """Follow the fleet's settings and our slot, which may change without a restart."""
+        with suppress(Error):
+            fleet = snapshot.read_fleet(snapshot.folder(self.job.fleet))
+            slot = snapshot.read_job(fleet, self.job.role.name).role.clear_at or self.job.role.clear_at
+            self.conversation.job = Job(fleet, replace(self.job.role, clear_at=slot))
+
+    def _step(self) -> None:
+        machine = self.machine
+        while True:
+            for peer in self.sockets.sweep():
+                machine.withdraw(peer)
+            self._frozen = self._frozen and self.process.vitals()[0]
+            view = self.terminal.view()._replace(frozen=self._frozen, clear_due=self._clear_due)
+            if not machine.actions:
+                machine.step(self.now(), view)
+            if not machine.actions:
+                break
+            while machine.actions:
+                try:
+                    self._act(machine.actions.pop(0))
+                except (Error, OSError) as error:  # a full disk, say. The agent itself is still well.
+                    journal.log(self.job, str(error), journal.ERROR)
+        self._publish()
+
+    def _request(self, peer: Peer, line: bytes) -> None:
+        try:
+            if peer.door == "hook":
+                topic, _, payload = line.partition(b" ")
+                peer.topic = topic.decode()
+                self.hooks.handle(self.now(), peer, parse(payload) or {})
+                if peer.topic not in hooks.DECIDING:
+                    peer.finish(b"")
+            else:
+                self._command(peer, json.loads(line))
+        except (KeyError, TypeError, ValueError, AttributeError) as error:
+            journal.log(self.job, f"ignored a malformed {peer.topic or 'request'}: {error!r}", journal.WARNING)
+            peer.finish(b"")
+
+    def _command(self, peer: Peer, request: Event) -> None:
+        machine, now = self.machine, self.now()
+        peer.topic = peer.topic or request["verb"]
+        match peer.topic:
+            case "tick":
+                machine.want_cycle(now, peer)
+                if request.get("detach"):
+                    self._answer(peer, True, "")
+            case "clear":
+                self._reload()
+                self._check_clear()
+                if not request.get("by_unit"):
+                    machine.want_clear(now, "asked by a person", peer, hurry=True)
+                elif self._clear_due:
+                    machine.want_clear(now, "daily", peer)
+                else:
+                    self._answer(peer, True, "already cleared today")
+            case "drain":
+                machine.drain(peer)
+            case _:
+                self._answer(peer, False, "its host is from another agentunits. Run `agentunits apply`.")
+
+    def _answer(self, peer: Peer, ok: bool, text: str) -> None:
+        if peer.door == "hook":
+            peer.finish(hooks.answer(peer.topic, ok, text))
+        elif not peer.gone:
+            reply = json.dumps({"ok": ok, "text": text}).encode() + b"\n"
+            (peer.write if peer.topic == "drain" else peer.finish)(reply)
+
+    def _act(self, action: s.Action) -> None:
+        match action:
+            case s.Paste(text):
+                self.terminal.paste(text)
+            case s.Press(key):
+                self.terminal.press(key)
+            case s.Answer(Peer() as peer, ok, text):
+                self._answer(peer, ok, text)
+            case s.Admit():
+                self.machine.admitted(self.now(), True, "")
+            case s.Begin(kind):
+                self.conversation.next_turn()
+                self.saved.row = record.begin(self.job, kind)
+                self.conversation.store()
+            case s.End():
+                self._finish(action)
+            case s.Cleared(why):
+                self._cleared(why)
+            case s.Trouble(_, text):
+                if text:
+                    journal.log(self.job, text, journal.WARNING)
+            case s.Exit():
+                self._exit = action
+
+    def _finish(self, end: s.End) -> None:
+        conversation, heard, turn = self.conversation, self.hooks, self.conversation.turn
+        conversation.catch_up()
+        turn.error, turn.answer, turn.denied = heard.error, heard.last_message, heard.denied
+        if end.kind == s.CYCLE and not (heard.expanded or heard.error):
+            turn.unknown_command = self.job.role.slash_command
+        ran = "idle" if end.kind == s.CYCLE and not heard.worked else "ok"
+        outcome, reason = (end.outcome, end.reason) if end.outcome else turn.failure() or (ran, "")
+        heard.turn_over()
+        if outcome in record.GOOD:
+            journal.log(self.job, turn.answer or "(no answer)", event="answer")
+            self.saved.resumes = 0
+            if end.kind == s.CYCLE:
+                self.saved.deaths = 0
+        self.machine.judged(self.now(), outcome, context_full=turn.context >= heard.context_limit)
+        conversation.store()
+        record.finish(self.job, self.saved.row, record.Result(outcome, reason, turn), end.kind)
+
+    def _installed(self) -> object:
+        with suppress(OSError):
+            return os.path.realpath(self.launch.argv[0]), os.stat(self.launch.argv[0]).st_mtime
+        return None
+
+    def _cleared(self, why: str) -> None:
+        self._clear_due = False
+        journal.log(self.job, f"conversation cleared: {why}", journal.NOTICE, event="clear")
+        # With nothing to lose, this is the moment for a new process.
+        if self._installed() != self._program:
+            self.machine.leave(s.Exit("Claude Code was updated", fresh=True, fault=False))
+        elif self.process.vitals()[1] > BLOATED:
+            self.machine.leave(s.Exit("claude has grown past 1 GB", fresh=True, fault=False))
+
+    def _publish(self) -> None:
+        machine = self.machine
+        if machine.blocked:
+            state, reason = "blocked", f"{machine.blocked}. Run `agentunits attach {self.job.role.name}`"
+        elif machine.turn:
+            state, reason = "working", machine.turn.doing or f"in a {machine.turn.kind}"
+        else:
+            state, reason = "waiting", "" if machine.ready else "starting"
+        due = min(machine.cycle_at, self.hooks.next_fire if machine.loop.ids else machine.loop.overdue_at(0))
+        more = {
+            "next": due if time.time() < due < inf else None,
+            "context": self.conversation.turn.context,
+            "loops": None if machine.loop.ids is None else len(machine.loop.ids),
+            "revision": self.saved.revision,
+        }
+        if (state, reason, more) != self._published:
+            self._published = (state, reason, more)
+            live.publish(self.job, state, reason or "between cycles", **more)
+
+    def _close(self) -> None:
+        code = self.process.end()
+        if not self._exit:
+            self.terminal.read(self.now())
+            words = "" if self.machine.ready else f": {self.terminal.last_words()}"
+            self._exit = s.Exit(f"claude {ending(code)}{words}")
+        reason, fresh, fault = self._exit
+        journal.log(self.job, reason, journal.WARNING if fault else journal.INFO, event="exit")
+        if self.machine.turn:
+            with suppress(Error, OSError):
+                unfinished = self.machine.turn.stopped == inf
+                outcome = ("failed" if fault else "interrupted") * unfinished
+                self._finish(s.End(self.machine.turn.kind, outcome, reason))
+        self.conversation.catch_up()
+        if fresh:
+            if (draft := self.terminal.view()).box == "draft":
+                journal.log(self.job, f"the input box held: {draft.text}", journal.NOTICE)
+            self.conversation.forget()
+        self.saved.last_words = reason
+        if not fault:
+            self.saved.deaths = self.saved.resumes = 0
+        self.conversation.store()

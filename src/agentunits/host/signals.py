@@ -1,0 +1,97 @@
+"""What goes into the machine and what comes out of it."""
+
+from dataclasses import dataclass
+from math import inf
+from typing import NamedTuple
+
+# The kinds of turn, and of things that the host types.
+CYCLE, ARM, PRUNE, SAVE, CLEAR, SEND = "cycle", "arming", "loop repair", "memory save", "clear", "message"
+PERSON, COMPACTION, OTHER = "person's turn", "compaction", "turn"
+ENTER, ESCAPE, WIPE = b"\r", b"\x1b", b"\x03"
+
+Ticket = object  # whoever waits for an answer: a hook or a command
+
+
+@dataclass(eq=False, repr=False)
+class Memory:
+    """What the machine keeps across restarts."""
+
+    last_cycle: float = 0
+    saved_at: float = 0
+    unsaved: bool = False  # the conversation has had a cycle or a message since then
+    worked: bool = False  # and more than idling
+    renewed_at: float = 0  # when a fresh process last had to get rid of extra loops
+
+
+class View(NamedTuple):
+    """The world as it is at one step."""
+
+    box: str = "empty"
+    busy: bool = False
+    text: str = ""
+    unknown_command: bool = False
+    last_output: float = 0
+    last_key: float = -inf
+    attached: bool = False
+    writing: bool = False  # what we typed has not all been read yet
+    frozen: bool = False
+    clear_due: bool = False
+
+
+class Cron(NamedTuple):
+    id: str
+    prompt: str
+
+
+class Paste(NamedTuple):
+    text: str
+
+
+class Press(NamedTuple):
+    key: bytes
+
+
+class Admit(NamedTuple):
+    """Ask whether this kind of turn may go ahead. The answer comes to `Machine.admitted`."""
+
+    kind: str
+
+
+class Answer(NamedTuple):
+    ticket: Ticket
+    ok: bool
+    text: str = ""
+
+
+class Begin(NamedTuple):
+    kind: str
+
+
+class End(NamedTuple):
+    """With no outcome, the transcript decides. Either way it comes back to `Machine.judged`."""
+
+    kind: str
+    outcome: str = ""
+    reason: str = ""
+
+
+class Cleared(NamedTuple):
+    why: str
+
+
+class Exit(NamedTuple):
+    """End the process, for systemd to start another."""
+
+    reason: str
+    fresh: bool = False
+    fault: bool = True
+
+
+class Trouble(NamedTuple):
+    """Tell a person. With no text, that trouble is over."""
+
+    key: str
+    text: str = ""
+
+
+Action = Paste | Press | Admit | Answer | Begin | End | Cleared | Exit | Trouble

@@ -1,0 +1,79 @@
+"""The start of a host: back off if it keeps dying, pick the conversation, and get claude going."""
+
+import signal
+import sys
+import time
+
+from agentunits.claude import environment, launch
+from agentunits.cycle import record, spacing
+from agentunits.errors import Error
+from agentunits.fleet.model import Job
+from agentunits.host import revision
+from agentunits.host.client import control_socket
+from agentunits.host.conversation import Conversation
+from agentunits.host.process import Process
+from agentunits.host.sockets import Sockets
+from agentunits.store import live
+from agentunits.systemd import journal
+from agentunits.text import span
+
+MAX_BACKOFF = 900
+HEARTBEAT = 15  # a third of WatchdogSec
+
+
+def backoff(deaths: int) -> float:
+    """The first restart is at once. Later ones wait, as each may cost a model turn."""
+    return 0 if deaths < 2 else min(2.0 ** min(deaths - 1, 20), MAX_BACKOFF)
+
+
+def _sleep(seconds: float) -> None:
+    until = time.monotonic() + seconds
+    while (left := until - time.monotonic()) > 0:
+        time.sleep(min(left, HEARTBEAT))
+        journal.notify("WATCHDOG=1")
+
+
+def host(job: Job) -> int:
+    conversation = Conversation(job)
+    saved, current = conversation.saved, revision.of(job)
+    if current != saved.revision:
+        saved.revision, saved.deaths = current, 0
+    control_socket(job).unlink(missing_ok=True)
+
+    def stopped(*_: object) -> None:
+        saved.deaths = 0  # whoever restarts it wants a try now
+        conversation.store()
+        sys.exit(0)
+
+    signal.signal(signal.SIGTERM, stopped)
+    wait = backoff(saved.deaths)
+    if wait:
+        reason = f"it keeps dying ({saved.last_words or 'killed'})"
+        journal.log(job, f"{reason}; next try in {span(wait)}", journal.WARNING, event="backoff")
+        live.publish(job, "failing", reason, next=time.time() + wait, revision=current)
+    else:
+        live.publish(job, "waiting", "starting", revision=current)
+    journal.notify("READY=1")
+    _sleep(wait)
+    _sleep(spacing.reserve(job))
+
+    conversation.catch_up()
+    if fresh := conversation.why_not_resume():
+        conversation.forget()
+    saved.deaths, saved.resumes, saved.last_words = saved.deaths + 1, saved.resumes + (not fresh), ""
+    try:
+        command = launch.interactive(job, environment.of_role(job), saved.session)
+        sockets = Sockets(launch.hook_socket(job), control_socket(job))
+        process = Process(command, job.role.workdir)
+    except (Error, OSError) as error:
+        saved.last_words, saved.resumes = str(error), 0
+        journal.log(job, str(error), journal.ERROR)
+        return 0
+    finally:
+        conversation.store()
+    journal.log(job, f"claude started with a new conversation: {fresh}" if fresh else "claude resumed", event="spawn")
+    record.close_abandoned(job, record.Result("interrupted", "the machine or the manager went down"))
+
+    from agentunits.host.host import Host  # only now, so that claude need not wait for pyte to load
+
+    return Host(conversation, command, process, sockets, fresh=bool(fresh)).run()

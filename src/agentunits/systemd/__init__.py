@@ -1,0 +1,1 @@
+"""The user manager and the journal."""
