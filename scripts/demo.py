@@ -1,0 +1,46 @@
+"""The story that scripts/demo tells."""
+
+from rig.box import Box, until
+
+FLEET = """
+[defaults]
+allowed_tools = ["Read", "Bash(date)"]
+
+[roles.architect]
+mode = "A"
+every = "1m"
+prompt = "/architect"
+
+[roles.reviewer]
+mode = "C"
+every = "20s"
+prompt = "/review"
+"""
+
+
+def show(box, command):
+    print(f"\n$ {command}", flush=True)
+    result = box.run("sh", "-c", f"exec 2>&1; {command}")
+    print(result.stdout.rstrip(), flush=True)
+
+
+with Box() as box:
+    print("A private systemd user manager is up. claude is real; the model is a script, so nothing is spent.")
+    box.command("architect", "RUN date\nSAY The design still holds.")
+    box.command("review", "SAY No new commits to review.")
+    box.write_fleet(FLEET)
+    show(box, "cat fleet.toml")
+    show(box, "agentunits render && systemctl --user daemon-reload && systemctl --user enable --now agents.target")
+    box.cycles("architect", 1)
+    box.cycles("reviewer", 1)
+    show(box, "agentunits status")
+    show(box, "systemctl --user list-timers")
+    show(box, "journalctl --no-hostname --user-unit agents-architect")
+    victim = box.claude_pid("architect")
+    show(box, f"kill -9 {victim}  # the architect's claude")
+    until(lambda: box.claude_pid("architect") != victim)
+    show(box, "agentunits run architect --wait")
+    show(box, "agentunits logs architect -n 6")
+    show(box, "agentunits history")
+    show(box, "agentunits down --remove")
+print("\nThe manager and its files are gone.")

@@ -1,0 +1,90 @@
+import shutil
+import subprocess
+import sys
+import sysconfig
+from pathlib import Path
+
+import pytest
+
+from rig.box import until
+from rig.fleets import faulty, role
+
+CHECKOUT = Path(__file__).parents[2]
+
+
+def test_apply_changes_only_what_changed(box):
+    kept = role("kept", "A") + faulty("c", "")
+    box.apply(kept + role("edited", "A") + role("gone", "A"))
+    for name in ("kept", "edited", "gone", "c"):
+        box.cycles(name, 1)
+    pids = {name: box.host_pid(name) for name in ("kept", "edited")}
+    assert box.cli("apply").stdout == ""
+
+    box.write_fleet(role("new", "A") + kept + role("edited", "A", model="opus"))
+    hints = box.cli("render").stderr
+    assert "stop agents-gone-clear.timer agents-gone-tick.timer agents-gone.service" in hints
+    assert "restart agents-edited.service" in hints
+    assert "agents-kept" not in hints
+    box.systemctl("daemon-reload")
+    box.cli("apply")
+    box.cycles("new", 1)
+    assert (box.host_pid("kept"), box.host_pid("gone")) == (pids["kept"], 0)
+    assert box.host_pid("edited") != pids["edited"]
+    assert "agents-gone" not in box.systemctl("list-units", "--all", "agents*")
+    assert len(box.history("c")) == 1
+
+
+def test_a_mode_is_a_one_line_edit(box):
+    for number, mode in enumerate("ACA", 1):
+        box.apply(role("r", mode))
+        box.cycles("r", number)
+        assert box.reaches("r", "waiting")["mode"] == mode
+        until(lambda: bool(box.processes()) == (mode == "A"), 10)  # noqa: B023
+
+
+def test_down_stops_and_remove_keeps_the_state(box):
+    box.run("rm", "/var/lib/systemd/linger/fleet", root=True)
+    assert "enable-linger fleet" in box.apply(role("a", "A") + faulty("c", "")).stderr
+    box.cycles("c", 1)
+    box.cli("down")
+    assert (box.processes(), box.systemctl("is-enabled", "agents.target", check=False)) == ([], "disabled")
+    box.cli("apply")
+    assert until(lambda: box.status("c")["next"])
+    box.cli("down", "--remove")
+    assert [path for path in box.units.rglob("*") if not path.is_dir()] == []
+    box.cli("apply")
+    assert box.history("c")
+
+
+def test_apply_finds_the_manager_after_su_and_names_its_absence(box):
+    box.write_fleet(faulty("c", ""))
+    box.cli("apply", XDG_RUNTIME_DIR="/run")
+    missing = box.cli("apply", check=False, XDG_RUNTIME_DIR=box.home)
+    assert (missing.returncode, "no systemd user manager" in missing.stderr) == (1, True)
+
+
+@pytest.mark.parametrize("source", ["wheel", "git"])
+def test_an_install_outside_the_checkout_runs_a_fleet(box, tmp_path, source):
+    def run(*command):
+        subprocess.run(command, check=True, cwd=copy, capture_output=True)
+
+    copy = shutil.copytree(CHECKOUT, tmp_path / "copy", ignore=shutil.ignore_patterns(".*", "tests"))
+    pip, offline = (sys.executable, "-m", "pip"), ("--no-deps", "--no-index", "--no-build-isolation")
+    if source == "wheel":
+        run(*pip, "wheel", *offline, "--wheel-dir", tmp_path, ".")
+        package = next(tmp_path.glob("*.whl"))
+    else:
+        run("sh", "-c", "git init && git add . && git -c user.name=t -c user.email=t@localhost commit -m t")
+        package = f"git+file://{copy}"
+    venv = box.dir / "a venv"
+    run(sys.executable, "-m", "venv", "--without-pip", venv)
+    site = next(venv.glob("lib/*/site-packages"))
+    (site / "dependencies.pth").write_text(sysconfig.get_path("purelib"))
+    run(venv / "bin/python", "-m", "pip", "install", *offline, "--ignore-installed", package)
+    assert (site / "agentunits/units/templates/host.service.j2").exists()
+
+    box.path = f"{venv}/bin:{box.path}"
+    box.apply(role("a", "A") + role("c"))
+    assert "a venv/bin/python" in (box.units / "agents-a.service").read_text()
+    assert box.cycles("a", 1)
+    assert box.cycles("c", 1)

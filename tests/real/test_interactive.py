@@ -1,0 +1,78 @@
+"""A-mode with the real claude."""
+
+import json
+import time
+
+from rig.box import until
+from rig.fleets import role
+
+
+def test_the_loop_does_work_and_goes_on_once_after_a_clear(box):
+    skill = "---\nname: work\ndescription: Work\nallowed-tools: Bash(mktemp *)\n---\nRUN mktemp -p . made.XXXX\n"
+    box.write(".claude/skills/work/SKILL.md", skill)
+    box.api.script = lambda _: "SAY before-the-clear"
+    box.apply(role("r", "A", prompt="/work", every="1m", save_memory_every="never"))
+    box.cycles("r", 2, ["ok"], 180)
+    assert "before-the-clear" in box.api.requests[-1].text
+
+    box.api.script = lambda _: ""
+    box.systemctl("start", "agents-r-clear.service")
+    cleared, done = time.time(), len(box.cycles("r", 2))
+    box.cycles("r", done + 1, ["ok"])
+    assert "before-the-clear" not in box.api.of("r", cleared)[0].text
+    assert len(list(box.work.glob("made.*"))) == done + 1
+    assert sum("/loop</command-name>" in prompt for prompt in box.api.prompts("r")) == 1
+    until(lambda: box.status("r")["loops"] == 1)
+    transcripts = "".join(path.read_text() for path in box.home.glob(".claude/projects/*/*.jsonl"))
+    assert transcripts.count("Running scheduled task") >= 2  # real fires, not cycles that the host stood in for
+
+
+def test_it_is_back_after_a_kill_of_claude_or_of_the_host(box):
+    box.apply(role("r", "A", every="2s"))
+    for victim in (box.claude_pid, box.host_pid):
+        box.cycles("r", len(box.history("r")) + 1)
+        host = box.host_pid("r")
+        box.kill(victim("r"))
+        until(lambda: box.host_pid("r") not in (0, host))  # noqa: B023
+    box.cycles("r", len(box.history("r")) + 1)
+    assert not any("\x1b" in entry["MESSAGE"] or "───" in entry["MESSAGE"] for entry in box.journal())
+
+
+def test_ticks_do_not_pile_up_and_a_clear_waits_for_the_turn(box):
+    box.api.fault = "hang"
+    box.apply(role("r", "A", save_memory_every="never"))
+    until(lambda: box.api.requests)
+    for _ in range(3):
+        box.cli("run", "r")
+    clear = box.spawn("systemctl", "--user", "start", "agents-r-clear.service")
+    until(lambda: box.show("agents-r-clear.service", "ActiveState") == "activating")
+    assert (box.status("r")["state"], box.journal("r", "clear")) == ("working", [])
+    box.api.release()
+    assert clear.wait(60) == 0
+    assert (len(box.journal("r", "clear")), len(box.api.requests)) == (1, 1)
+
+
+def test_awkward_prompts_arrive_as_written(box):
+    prompts = {
+        "shell": "!touch made \"x\" '$HOME' 100% é日🙂 \\",
+        "long": "\n".join(f"  line {number} " + "z" * (number * 7 % 900) for number in range(150)).strip(),
+    }
+    box.apply("".join(role(name, "A", prompt=prompt) for name, prompt in prompts.items()))
+    for name, prompt in prompts.items():
+        box.cycles(name, 1)
+        assert box.api.prompts(name)[0].strip() == prompt
+    assert not (box.work / "made").exists()
+
+
+def test_a_missing_command_fails_the_cycle(box):
+    box.apply(role("r", "A", prompt="/nosuch"))
+    assert "no command /nosuch" in box.cycles("r", 1, ["failed"])[0]["reason"]
+    assert not box.api.requests
+
+
+def test_the_users_own_settings_and_hooks_are_kept_and_cannot_silence_ours(box):
+    box.write(box.home / ".claude/settings.json", json.dumps({"disableAllHooks": True}))
+    theirs = {"hooks": {"Stop": [{"hooks": [{"type": "command", "command": "touch stopped"}]}]}}
+    box.apply(role("r", "A", args=["--settings", json.dumps(theirs)]))
+    box.cycles("r", 1)
+    assert (box.work / "stopped").exists()

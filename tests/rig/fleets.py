@@ -1,0 +1,22 @@
+"""Short ways to write and load a fleet file in a test."""
+
+from pathlib import Path
+
+import tomli_w
+
+from agentunits.fleet.load import load
+
+
+def role(name, mode="C", **keys):
+    """One role's table. A key given as None is left out."""
+    table = {"mode": mode, "every": "1h", "prompt": "Look around."} | keys
+    return tomli_w.dumps({"roles": {name: {key: value for key, value in table.items() if value is not None}}})
+
+
+def faulty(name, fault, mode="C", **keys):
+    return role(name, mode, claude="standin", env={"FAULT": fault}, **keys)
+
+
+def loaded(text, path="fleet.toml"):
+    Path(path).write_text(text, newline="")
+    return load(Path(path))
