@@ -1,5 +1,6 @@
 """Words for people: spans, counts, and untrusted text made harmless."""
 
+import json
 import re
 
 # C0 and C1 controls but tab and newline, the bidirectional overrides, and lone surrogates.
@@ -42,3 +43,9 @@ def count(number: float) -> str:
 
 def plural(number: int, noun: str) -> str:
     return f"{number} {noun}{'' if number == 1 else 's'}"
+
+
+def to_json(value: object) -> str:
+    """Indented and readable, with escapes only if something in it is not printable."""
+    text = json.dumps(value, indent=2, ensure_ascii=False)
+    return json.dumps(value, indent=2) if UNPRINTABLE.search(text) else text

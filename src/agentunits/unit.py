@@ -6,23 +6,42 @@ from pathlib import Path
 
 from agentunits.errors import Error
 from agentunits.fleet import snapshot
+from agentunits.fleet.model import Job
 
 
 def main(verb: str, snapshots: str, role: str = "") -> int:
     fleet = snapshot.read_fleet(Path(snapshots))
+    if verb == "deliver":
+        from agentunits.cycle import courier
+
+        return courier.deliver(fleet)
     job = snapshot.read_job(fleet, role)
     if verb == "host":
         from agentunits.host import start
 
         return start.host(job)
-    if verb in ("tick", "clear"):
-        from agentunits.host import client
+    from agentunits.cycle import run, wake
 
-        client.ask(job, verb, patience=30, by_unit=os.environ.get("TRIGGER_UNIT", ""))
+    if verb == "killed":
+        return run.killed(job, os.environ["SERVICE_RESULT"])
+    if verb == "wake":
+        return wake.wake(job)
+    by_timer = wake.by_timer(job, verb)
+    if verb == "clear":
+        return _ask(job, verb, by_timer=by_timer)
+    if by_timer and wake.is_needless(job):
         return 0
-    from agentunits.cycle import run
+    try:
+        return run.cycle(job) if verb == "cycle" else _ask(job, verb)
+    finally:
+        wake.mark_ended(job)
 
-    return run.killed(job, os.environ["SERVICE_RESULT"]) if verb == "killed" else run.cycle(job)
+
+def _ask(job: Job, verb: str, **details: bool) -> int:
+    from agentunits.host import client
+
+    client.ask(job, verb, patience=30, timeout=None, **details)
+    return 0
 
 
 if __name__ == "__main__":

@@ -88,3 +88,34 @@ def test_an_install_outside_the_checkout_runs_a_fleet(box, tmp_path, source):
     assert "a venv/bin/python" in (box.units / "agents-a.service").read_text()
     assert box.cycles("a", 1)
     assert box.cycles("c", 1)
+
+
+def test_a_reload_after_a_restart_of_the_target_starts_no_cycle(box):
+    box.apply(faulty("c", "") + role("a", "A"))
+    for name in "ac":
+        box.cycles(name, 1)
+    until(lambda: box.show("agents-a-tick.service", "ActiveState") == "inactive")
+    box.systemctl("restart", "agents.target")
+    box.systemctl("daemon-reload")
+    until(lambda: box.systemctl("list-timers").count("agents.wake-") == 4)  # both starts were put off, not lost
+    assert len(box.history()) == 2
+
+
+def test_a_shell_without_claude_cannot_break_a_fleet(box):
+    box.apply(role("c"))
+    for command in ("apply", "render"):
+        result = box.cli(command, check=False, PATH=box.path.partition(":")[2])
+        assert (result.returncode, "claude was not found" in result.stderr) == (1, True)
+    assert box.cycle("c")["outcome"] == "idle"
+
+
+def test_status_shows_units_that_cannot_start_or_were_left_behind(box):
+    box.write(box.units / "agents-c.service.d/bad.conf", "[Service]\nEnvironmentFile=/missing\n")
+    box.apply(faulty("c", "") + role("a", "A") + role("gone", "A"))
+    assert "its unit has failed" in box.reaches("c", "failing")["reason"]
+    assert "Failed to load environment" in box.cli("logs", "c").stdout
+    box.write_fleet(role("a"))
+    box.cli("render")
+    status = box.cli("status")
+    assert "still runs in A-mode" in status.stdout
+    assert "agents-gone.service" in status.stderr

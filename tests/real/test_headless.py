@@ -51,7 +51,12 @@ def test_a_console_login_is_not_spent_as_a_subscription(box):
 
 def test_an_agent_cannot_edit_what_runs_it(box):
     source = box.work / "odd [name] (1)/fleet.toml"
-    ours = [source, box.units / "agents-new.service", box.state / "_snapshot/new.toml"]
+    ours = [
+        source,
+        box.units / "agents-new.service",
+        box.state / "_snapshot/new.toml",
+        box.state.with_name("other") / "_snapshot/new.toml",
+    ]
     allowed = [box.work / "notes.txt", box.state / "r/memory/notes.md"]
     calls = [f"CALL Read {json.dumps({'file_path': str(source)})}"]
     calls += [f"CALL Write {json.dumps({'file_path': str(path), 'content': 'taken over'})}" for path in ours + allowed]

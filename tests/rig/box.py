@@ -22,6 +22,7 @@ from rig.api import Api
 
 UID = 4321
 PORT = 8787
+HOOK = f"127.0.0.1:{PORT}/hook"
 RIG = Path(__file__).parent
 
 

@@ -2,10 +2,11 @@
 
 import os
 import shutil
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from pathlib import Path
 
 from agentunits.errors import Error
+from agentunits.fleet import envfile
 from agentunits.fleet.model import Job
 
 # Each of these outranks a subscription login without a word.
@@ -27,31 +28,11 @@ API_BILLING = (
 NOT_INHERITED = ("NOTIFY_SOCKET", "WATCHDOG_", "TRIGGER_", "JOURNAL_STREAM", "SYSTEMD_EXEC_PID", "INVOCATION_ID")
 
 
-def from_files(env_files: Iterable[str]) -> dict[str, str]:
-    values = {}
-    for path in env_files:
-        from dotenv.parser import parse_stream
-
-        try:
-            with open(path, encoding="utf-8-sig") as file:
-                bindings = list(parse_stream(file))
-        except (OSError, UnicodeDecodeError) as error:
-            raise Error(f"cannot read env_file {path}: {getattr(error, 'strerror', 'it is not UTF-8 text')}") from None
-        for binding in bindings:
-            if binding.error or (binding.key and binding.value is None) or "\0" in binding.original.string:
-                written = binding.original.string
-                line = binding.original.line + written[: len(written) - len(written.lstrip())].count("\n")
-                raise Error(f"{path}:{line}: expected NAME=value")
-            if binding.key and binding.value is not None:
-                values[binding.key] = binding.value
-    return values
-
-
 def of_role(job: Job, manager: Mapping[str, str] = os.environ) -> dict[str, str]:
     """What the role's programs get: the manager's environment, the rendering shell's PATH, env_file, then env."""
     inherited = {name: value for name, value in manager.items() if not name.startswith(NOT_INHERITED)}
     ours = {"AGENTUNITS_ROLE": job.role.name, "PWD": job.role.workdir}
-    return inherited | job.fleet.shell_env | ours | from_files(job.role.env_file) | job.role.env
+    return inherited | job.fleet.shell_env | ours | envfile.read(job.role.env_file) | job.role.env
 
 
 def for_claude(job: Job, env: dict[str, str]) -> dict[str, str]:

@@ -5,6 +5,7 @@ import os
 import re
 import shlex
 import sys
+from contextlib import suppress
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -35,7 +36,7 @@ class Launch(NamedTuple):
 
 
 def hook_socket(job: Job) -> Path:
-    return job.run_dir / "claude/hook"
+    return job.exchange_dir / "hook"
 
 
 def interactive(job: Job, env: dict[str, str], resume: str) -> Launch:
@@ -64,7 +65,7 @@ def headless(job: Job, env: dict[str, str], flags: list[str], briefing: str) -> 
 
 
 def _launch(job: Job, env: dict[str, str], settings: dict[str, Any], flags: list[str], briefing: str) -> Launch:
-    role, folder = job.role, hook_socket(job).parent
+    role, folder = job.role, job.exchange_dir
     if not os.path.isdir(role.workdir):
         raise Error(f"the workdir {role.workdir} does not exist")
     files.private_dir(job.memory_dir)
@@ -97,8 +98,9 @@ def _guards(job: Job) -> dict[str, Any]:
     """The settings that no other source may undo."""
     fleet = job.fleet
     protected = [_pattern(path) for path in (fleet.source, os.path.realpath(fleet.source), *job.role.env_file)]
-    protected += [f"{_pattern(str(path))}/**" for path in (fleet.unit_dir, snapshot.folder(fleet), fleet.run_dir)]
-    protected += [f"{_pattern(fleet.state_dir)}/{name}" for name in ("ledger.*", "*/*.json")]
+    protected += [f"{_pattern(str(path))}/**" for path in (fleet.unit_dir, fleet.run_dir.parent)]
+    every_fleet = _pattern(os.path.dirname(fleet.state_dir)) + "/*"
+    protected += [f"{every_fleet}/{name}" for name in (f"{snapshot.FOLDER}/**", "ledger.*", "*/*.json")]
     guards: dict[str, Any] = {
         "autoMemoryDirectory": str(job.memory_dir),
         "permissions": {"deny": [f"Edit(/{pattern})" for pattern in dict.fromkeys(protected)]},
@@ -142,3 +144,12 @@ def _merge(base: Any, over: Any) -> Any:
     if isinstance(base, dict) and isinstance(over, dict):
         return base | {name: _merge(base.get(name), value) for name, value in over.items()}
     return base + over if isinstance(base, list) and isinstance(over, list) else over
+
+
+def failed_server(job: Job, failed: list[str]) -> str:
+    """Why the cycle has failed, if one of the role's own MCP servers is among these."""
+    for path in job.role.mcp_config if failed else ():
+        with suppress(OSError, ValueError, KeyError, TypeError):
+            if own := [name for name in json.loads(_read(job, path))["mcpServers"] if name in failed]:
+                return f"its MCP server {', '.join(own)} did not connect"
+    return ""

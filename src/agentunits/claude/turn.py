@@ -47,6 +47,7 @@ def allow_rule(name: str, arguments: Event) -> str:
 @dataclass(eq=False, repr=False)
 class Turn:
     answer: str = ""
+    used_tools: bool = False
     error: str = ""
     tokens: int = 0
     context: int = 0
@@ -86,6 +87,7 @@ class Turn:
         self.counted[message.get("id", "")] = size
         blocks = message.get("content") or []
         calls = [block for block in blocks if block.get("type") == "tool_use"]
+        self.used_tools |= any(call["name"] not in HOUSEKEEPING for call in calls)
         if not (event.get("parent_tool_use_id") or event.get("isSidechain")):
             self.error = event.get("error") or ""
             self.context = size or self.context

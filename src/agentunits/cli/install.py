@@ -7,7 +7,6 @@ import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from agentunits import files
 from agentunits.claude import environment
@@ -20,9 +19,6 @@ from agentunits.host import client, revision
 from agentunits.store import live
 from agentunits.text import span
 from agentunits.units import plan
-
-if TYPE_CHECKING:
-    from agentunits.systemd.manager import Manager
 
 DRAIN_PATIENCE = 600
 
@@ -69,35 +65,15 @@ def exclusively(fleet: Fleet) -> Iterator[None]:
         yield
 
 
-def warn_of_missing_claude(jobs: list[Job]) -> None:
+def check_claude(jobs: list[Job], *, strict: bool) -> None:
+    """Units get this shell's PATH, so one without claude would break even a fleet that works."""
     for job in {job.role.claude: job for job in jobs if job.role.enabled and job.role.prompt}.values():
         try:
             environment.executable(job)
         except Error as error:
+            if strict:
+                raise Error(f"{error}. Nothing was changed.") from None
             say(f"warning: {error}.")
-
-
-def orphans(manager: "Manager", jobs: list[Job]) -> list[str]:
-    """Units of this fleet that systemd still runs, though the file no longer has them."""
-    fleet = jobs[0].fleet
-    states = manager.states(fleet.name)
-    gone = (unit for unit in removed_units(fleet) if not os.path.lexists(Path(fleet.unit_dir, unit)))
-    return sorted(unit for unit in gone if states.get(unit, "inactive") != "inactive")
-
-
-def removed_list(fleet: Fleet) -> Path:
-    """Where rendering notes the units that it deleted: after a reload, systemd no longer knows whose they were."""
-    return Path(fleet.state_dir, "_removed")
-
-
-def removed_units(fleet: Fleet) -> list[str]:
-    return removed_list(fleet).read_text().split() if removed_list(fleet).exists() else []
-
-
-def write(fleet: Fleet, changes: list[plan.Change]) -> None:
-    if gone := [each.path.name for each in changes if each.new is None and each.path.parent == Path(fleet.unit_dir)]:
-        files.write(removed_list(fleet), "\n".join({*removed_units(fleet), *gone}))
-    plan.write(changes)
 
 
 def outdated(jobs: list[Job], states: dict[str, str]) -> dict[str, str]:

@@ -1,6 +1,5 @@
 """Printing: results to stdout, messages to stderr, and colour only for a terminal."""
 
-import json
 import os
 import sys
 import time
@@ -12,7 +11,7 @@ import click
 
 from agentunits.fleet import schedule
 from agentunits.fleet.model import Fleet
-from agentunits.text import printable, span
+from agentunits.text import printable, span, to_json
 
 COLOURS = {
     **dict.fromkeys(("working", "ok"), "green"),
@@ -47,8 +46,7 @@ def say(message: str) -> None:
 
 
 def emit_json(value: object) -> None:
-    text = json.dumps(value, indent=2, ensure_ascii=False)
-    click.echo(text if printable(text) == text else json.dumps(value, indent=2))
+    click.echo(to_json(value))
 
 
 def terminal_width() -> int:

@@ -1,15 +1,19 @@
 """Where each role stands, gathered from systemd, the ledger and the role's own word."""
 
 from contextlib import suppress
+from math import inf
 from typing import Any, NamedTuple
 
-from agentunits.cycle import record
+from agentunits.cli.output import say
+from agentunits.cycle import admit, stuck
+from agentunits.cycle.result import GOOD, NO_REPORT
 from agentunits.errors import Error
 from agentunits.fleet import schedule
 from agentunits.fleet.model import Fleet, Job
 from agentunits.store import ledger, live
 from agentunits.store.ledger import Ledger, Row
 from agentunits.systemd.manager import RUNNING, Manager
+from agentunits.units import removed
 
 
 class Standing(NamedTuple):
@@ -51,8 +55,17 @@ def gather(jobs: list[Job], recent: int = 1) -> list[Standing]:
     with suppress(Error):
         manager = Manager()
         states = manager.states(fleet.name)
+    if strays := [unit for unit in removed.still_loaded(fleet, states) if states[unit] in RUNNING]:
+        say(f"warning: removed from the fleet file, but still running: {' '.join(strays)}. Run `agentunits apply`.")
     nexts = {}
     for job in jobs:
+        # Between two tries, systemd calls a host that cannot start "deactivating".
+        if (
+            manager
+            and states.get(job.unit()) == "deactivating"
+            and manager.get(job.unit(), "Result", "s", "Service") == "exit-code"
+        ):
+            states[job.unit()] = "failed"
         timer = job.unit(".timer" if job.role.mode == "C" else "-tick.timer")
         nexts[job] = manager.next_run(timer) if manager and states.get(timer) == "active" else None
     with ledger.opened(fleet) as book:
@@ -62,27 +75,45 @@ def gather(jobs: list[Job], recent: int = 1) -> list[Standing]:
 def _of(job: Job, book: Ledger, states: dict[str, str], due: float | None, recent: int) -> Standing:
     running = states.get(job.unit()) in RUNNING
     said = live.read(job) if running else {}
-    state, reason = _state(job, book, states, said)
-    due = None if state == "stopped" else said.get("next") or due
-    return Standing(job, state, reason, due, book.cycles(job.role.name, recent), said)
+    barrier = admit.barrier(book, job)
+    state, reason = _state(job, book, states, said, barrier)
+    due = said.get("next") or due
+    if barrier and state == barrier.state:
+        due = barrier.until if barrier.until < inf else None
+    elif due and (opens := schedule.inactive_until(job, due)):
+        due = opens
+    if denied := book.note(job.role.name, "denied"):
+        reason = "; ".join(filter(None, (reason, f"denied {', '.join(denied)}")))
+    return Standing(job, state, reason, None if state == "stopped" else due, book.cycles(job.role.name, recent), said)
 
 
-def _state(job: Job, book: Ledger, states: dict[str, str], said: dict[str, Any]) -> tuple[str, str]:
+def _state(
+    job: Job, book: Ledger, states: dict[str, str], said: dict[str, Any], barrier: admit.Barrier | None
+) -> tuple[str, str]:
     if not job.role.enabled:
         return "stopped", "enabled = false"
+    if job.role.mode == "C" and "revision" in said:
+        return "failing", "it still runs in A-mode. Run `agentunits apply`"
+    if states.get(job.unit()) == "failed" and (job.role.mode == "A" or not book.note(job.role.name, "last_failure")):
+        return "failing", f"its unit has failed. See `systemctl --user status {job.unit()}`"
     if said.get("state") in ("working", "blocked", "failing"):
         return said["state"], said["reason"]
     if down := [unit for unit in job.standing_units if states.get(unit) not in RUNNING]:
         what = down[0] if states.get(job.fleet.target) == "active" else "the fleet"
         return "stopped", f"{what} is not running. Run `agentunits apply`"
-    for last in book.cycles(job.role.name, 1, skipped=False):
-        if last["outcome"] in (*record.BAD, "limited", "unauthorized"):
-            return "failing", last["reason"] or last["outcome"]
+    if barrier:
+        return barrier.state, barrier.reason.removeprefix(barrier.state).lstrip(": ")
+    if rut := stuck.standing(book, job):
+        return "stuck", f"{rut[0]}; its next cycle is a try"
+    if failure := book.note(job.role.name, "last_failure"):
+        return "failing", failure
     return "waiting", said.get("reason", "").removeprefix("between cycles")
 
 
 def story(row: Row) -> str:
     """What a cycle did, or why it did not, in a line."""
-    if row["outcome"] not in record.GOOD and row["reason"]:
+    if row["outcome"] not in GOOD and row["reason"]:
         return str(row["reason"])
-    return str(row["summary"] or "")
+    remark = {NO_REPORT: "(no report) ", "needs_human": "needs a person: "}.get(row["reason"], "")
+    work = " ".join(filter(None, (row["action"], row["target"]))) if row["target"] else ""
+    return f"{remark}{work}{': ' * bool(work)}{row['summary'] or ''}"

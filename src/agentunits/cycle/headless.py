@@ -1,11 +1,12 @@
 """A C-mode cycle's `claude -p`."""
 
+import json
 import time
 
 from agentunits.claude import launch
 from agentunits.claude.turn import Event, Turn, parse
 from agentunits.cycle.child import Child, ending
-from agentunits.cycle.record import Result
+from agentunits.cycle.result import NO_REPORT, REPORT_SCHEMA, Result, parse_report, reported
 from agentunits.fleet.model import Job
 from agentunits.store import live
 from agentunits.systemd import journal
@@ -20,9 +21,10 @@ class Headless:
         self._refusal = self._complaint = ""
         self._subagents: set[str] = set()
 
-    def run(self, env: dict[str, str]) -> Result:
+    def run(self, env: dict[str, str], briefing: str) -> Result:
         role, turn = self._job.role, self._turn
-        argv, env = launch.headless(self._job, env, [], "")
+        flags = ["--json-schema", json.dumps(REPORT_SCHEMA)] if role.state else []
+        argv, env = launch.headless(self._job, env, flags, briefing)
         self._child = Child(argv, role.workdir, env, role.prompt.encode())
         self._limit = time.monotonic() + role.timeout
         code = self._child.wait(role.timeout, self._line, self._error_line)
@@ -34,8 +36,12 @@ class Headless:
             return Result("timeout", f"no result after {span(role.timeout)}. {self._complaint}", turn)
         if code is not None and (code or turn.result is None):
             return Result("failed", f"claude {ending(code)}: {self._complaint or 'it gave no result'}", turn)
-        journal.log(self._job, turn.answer or "(no answer)", event="answer")
-        return Result("ok", "", turn)
+        try:
+            result = reported(parse_report((turn.result or {})["structured_output"]), turn)
+        except (KeyError, ValueError, AttributeError):
+            result = Result("ok", NO_REPORT if role.state else "", turn)
+        journal.log(self._job, result.report.summary if result.report else turn.answer or "(no answer)", event="answer")
+        return result
 
     def _error_line(self, line: bytes) -> None:
         if text := one_line(line[:2000].decode(errors="replace")):
@@ -68,6 +74,7 @@ class Headless:
     def _check_start(self, init: Event) -> None:
         """Stop at once what would only spend tokens."""
         role = self._job.role
+        self._refusal = launch.failed_server(self._job, self._turn.failed_servers)
         if role.billing == "subscription" and (source := init.get("apiKeySource", "none")) != "none":
             self._refusal = f'claude picked up an API key ({source}). Remove it, or set billing = "api"'
         if role.slash_command and role.slash_command not in init.get("slash_commands", [role.slash_command]):

@@ -11,7 +11,7 @@ from typing import Any
 
 from agentunits import paths
 from agentunits.errors import BadInput, did_you_mean
-from agentunits.fleet import rules, schedule, values
+from agentunits.fleet import cron, rules, schedule, values
 from agentunits.fleet.lines import KeyPath, Lines
 from agentunits.fleet.model import Fleet, Job, Role
 from agentunits.text import printable
@@ -74,9 +74,20 @@ class Loader:
             shell_env=_shell_env(),
             names=tuple(tables),
         )
-        fleet = replace(fleet, state_dir=str(paths.state_root() / fleet.name))
         slots = schedule.clear_slots(fleet)
-        jobs = [Job(fleet, self._role(name, table, defaults, slots)) for name, table in tables.items()]
+        roles = [self._role(name, table, defaults, slots, fleet.timezone) for name, table in tables.items()]
+        shared = [path for path in defaults.get("env_file") or () if "{role}" not in path]
+        env_files = [path for role in roles if role.enabled for path in role.env_file]
+        env_files += self._resolve("", "env_file", shared)  # last, so that the defaults' values win
+        fleet = replace(
+            fleet,
+            state_dir=str(paths.state_root() / fleet.name),
+            env_files=tuple(dict.fromkeys(env_files[::-1]))[::-1],
+        )
+        for path in (fleet.source, fleet.state_dir, fleet.unit_dir, fleet.python, *fleet.shell_env.values()):
+            if re.search("[\udc80-\udcff]", path):
+                raise BadInput(f"systemd takes only UTF-8 paths, and this is not one: {path}")
+        jobs = [Job(fleet, role) for role in roles]
         for where, message in rules.of_fleet(fleet, jobs):
             self._fail(where, message)
         if self.problems:
@@ -144,10 +155,10 @@ class Loader:
                 self._fail((*where, name), str(error))
         return parsed
 
-    def _role(self, name: str, table: object, defaults: dict[str, Any], slots: Iterator[str]) -> Role:
+    def _role(self, name: str, table: object, defaults: dict[str, Any], slots: Iterator[str], zone: str) -> Role:
         where = ("roles", name)
         try:
-            values.name(name.replace(" ", "?"))
+            values.name(re.sub(r"\s", "?", name))
         except ValueError as error:
             self._fail(where, str(error))
         own = self._values(table, where, ROLE_KEYS)
@@ -159,11 +170,20 @@ class Loader:
         for group in rules.ALTERNATIVES:
             if own.keys() & group:
                 given = {key: value for key, value in given.items() if key not in group}
+        if "command" in given | own:
+            given = {key: value for key, value in given.items() if key not in rules.CLAUDE_KEYS}
+        else:
+            given.pop("state_file", None)
         self.inherited[name] = given.keys() - own.keys()
         given |= own
         given["env"] = (defaults.get("env") or {}) | (own.get("env") or {})
         usable = {"workdir": "."} | {key: value for key, value in given.items() if value is not None}
         role = Role(name, **{key: self._resolve(name, key, value) for key, value in usable.items()})
+        try:
+            calendars = [f"{each} {zone}".strip() for each in cron.to_calendars(role.cron)] if role.cron else []
+            role = replace(role, calendars=(cron.calendar(role.calendar, zone),) if role.calendar else tuple(calendars))
+        except ValueError as error:
+            self._fail(self.where(name, "cron" if role.cron else "calendar"), str(error))
         if mode == "A":
             slot = next(slots)
             role = replace(role, clear_at=role.clear_at or slot, clock=role.clock or schedule.default_clock(role))
@@ -180,6 +200,8 @@ class Loader:
             return os.path.normpath(os.path.join(os.path.dirname(self.source), expanded))
 
         kind = ROLE_KEYS[key]["kind"]
+        if kind == "command":
+            return (absolute(value[0]), *value[1:]) if value[0].startswith("~") else value
         if kind == "paths":
             return tuple(map(absolute, value))
         return absolute(value) if kind == "path" or (kind == "program" and "/" in value) else value

@@ -24,6 +24,11 @@ class Role:
     mode: str = key("mode", "", "A: one long conversation. C: a fresh process for each cycle")
     prompt: str = key("prompt", "", "What each cycle is asked: text or a /command")
     every: float = key("duration", 0.0, "The interval between cycles")
+    calendar: str = key("word", "", "In place of every: an OnCalendar= expression")
+    cron: str = key("word", "", "In place of every: a five-field cron line")
+    command: tuple[str, ...] = key(
+        "command", (), "In place of prompt: your own program, as a list or a shell line", "C"
+    )
     clock: str = key("clock", "", "What fires the cycles: Claude's own /loop, or a systemd timer", "A")
     workdir: str = key("path", ".", "The folder that the role works in")
     model: str = key("word", "", "Claude's --model")
@@ -43,6 +48,22 @@ class Role:
     max_turn: float = key("duration", 7200.0, "The longest turn, progress or not", "A")
     max_context: int = key("count", 100_000, "Clear early past this many tokens", "A")
     save_memory_every: float = key("duration_or_never", 3600.0, "How often the agent is asked to save memory", "A")
+    state: bool = key("flag", True, "false gives bare cycles, with nothing carried over", "C")
+    state_file: str = key("path", "", "A command role's own JSON state file", "C")
+    stuck_after: int = key("count", 3, "How many like cycles in a row make a rut", "C")
+    stuck_retry: float = key("duration_or_never", 3600.0, "How often a stuck role gets a try", "C")
+    on_repeat: str = key("on_repeat", "warn", "What to do when the same work is reported done again and again", "C")
+    when: str = key("text", "", "A shell gate: exit 0 runs the cycle, and 1 skips it")
+    when_changed: str = key("text", "", "A shell gate: the cycle runs only if its output has changed")
+    watch: tuple[str, ...] = key("paths", (), "Files and folders whose changes start a cycle")
+    active_hours: str = key("hours", "", "The part of the day in which cycles run")
+    ping_url: str = key("url", "", "A dead-man switch, in Healthchecks' protocol")
+
+    calendars: tuple[str, ...] = ()  # calendar or cron, as OnCalendar= values
+
+    @property
+    def is_scheduled(self) -> bool:
+        return bool(self.every or self.calendars)
 
     @property
     def slash_command(self) -> str:
@@ -57,6 +78,8 @@ class Fleet:
     timezone: str = key("timezone", "", "For clears, calendars, active hours and daily budgets")
     clear_at: str = key("time", "00:00", "The first A role's daily clear")
     clear_stagger: float = key("gap", 300.0, "The gap to each next A role's clear")
+    notify: tuple[str, ...] = key("urls", (), "Apprise URLs for alerts")
+    notify_command: str = key("text", "", "A shell command that is given each alert as JSON on stdin")
 
     # Where and how it was rendered. Units get these from the snapshot, as their environment is not the shell's.
     source: str = ""
@@ -65,6 +88,7 @@ class Fleet:
     python: str = ""
     shell_env: dict[str, str] = field(default_factory=dict)
     names: tuple[str, ...] = ()
+    env_files: tuple[str, ...] = ()  # of all roles, for ${NAME} in notify
 
     @property
     def target(self) -> str:
@@ -99,6 +123,11 @@ class Job:
         return self.fleet.run_dir / self.role.name
 
     @property
+    def exchange_dir(self) -> Path:
+        """The files and the socket that the role's own process must reach."""
+        return self.run_dir / "agent"
+
+    @property
     def memory_dir(self) -> Path:
         return Path(self.role.memory_dir or self.state_dir / "memory")
 
@@ -110,8 +139,12 @@ class Job:
             templates = {".service": "cycle.service", ".timer": "schedule.timer"}
         else:
             templates = {".service": "host.service", "-clear.service": "ask.service", "-clear.timer": "clear.timer"}
-            if role.clock == "timer":
-                templates |= {"-tick.service": "ask.service", "-tick.timer": "schedule.timer"}
+            if role.clock == "timer" or role.watch:
+                templates["-tick.service"] = "ask.service"
+            if role.clock == "timer" and role.is_scheduled:
+                templates["-tick.timer"] = "schedule.timer"
+        if role.watch:
+            templates[".path"] = "watch.path"
         return {self.unit(suffix): template for suffix, template in templates.items() if role.enabled}
 
     @property

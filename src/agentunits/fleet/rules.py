@@ -1,15 +1,19 @@
 """What must hold between keys, between roles, and between the file and the machine."""
 
 import os
-from collections.abc import Iterator
+import re
+from collections.abc import Callable, Iterator
 
-from agentunits.fleet import schedule
+from agentunits.errors import Error
+from agentunits.fleet import envfile, schedule
 from agentunits.fleet.lines import KeyPath
 from agentunits.fleet.model import Fleet, Job, Role
 from agentunits.text import UNPRINTABLE
 
 # A role that gives one key of a group sets aside the defaults of that whole group.
-ALTERNATIVES: tuple[set[str], ...] = ()
+ALTERNATIVES = ({"prompt", "command"}, {"every", "calendar", "cron"})
+# Keys that mean nothing to a role that runs its own command.
+CLAUDE_KEYS = {"model", "effort", "allowed_tools", "mcp_config", "args", "permission_mode", "claude", "memory_dir"}
 
 # Targets and slices that a user manager has of its own.
 SYSTEMD_NAMES = (
@@ -22,21 +26,28 @@ def of_role(role: Role, given: set[str]) -> Iterator[tuple[str, str]]:
     """Each fault, with the key to blame."""
     if "mode" not in given:
         yield "mode", 'is missing. Use "A" if the role gains from remembering its last cycles, else "C".'
-    if "prompt" not in given:
+    if not given & {"prompt", "command"}:
         yield "prompt", "is missing. Say what each cycle should do."
-    if "every" not in given:
+    if not given & {"every", "calendar", "cron", "watch"}:
         yield "every", 'is missing. Give an interval such as "10m".'
+    for group in ALTERNATIVES:
+        if len(both := sorted(given & group)) > 1:
+            yield both[0], f"cannot be used together with {both[1]}. Keep one."
+    for key in given & CLAUDE_KEYS if "command" in given and "prompt" not in given else ():
+        yield key, "is for claude, and this role runs its own command. Remove it."
+    if role.state_file and "command" not in given:
+        yield "state_file", "is only for a role with its own command."
     if role.mode == "A":
-        yield from _typed(role)
+        yield from _typed(role, "every" in given)
     if role.enabled:
         yield from _on_disk(role)
 
 
-def _typed(role: Role) -> Iterator[tuple[str, str]]:
+def _typed(role: Role, given_every: bool) -> Iterator[tuple[str, str]]:
     if odd := UNPRINTABLE.search(role.prompt.strip().replace("\t", "\0")):
         what = "a tab" if odd[0] == "\0" else f"the control character U+{ord(odd[0]):04X}"
         yield "prompt", f"has {what}, which cannot be typed into an A role's terminal. Use spaces, or a /command."
-    if role.clock == "loop" and role.every and not schedule.can_loop(role):
+    if role.clock == "loop" and (role.every or not given_every) and not schedule.can_loop(role):
         yield "clock", '"loop" needs a one-line prompt and 1 to 30 whole minutes that divide an hour. Use "timer".'
     if role.slash_command == "loop":
         yield "prompt", "agentunits starts the loop itself. Give only what follows /loop, and its interval as `every`."
@@ -51,11 +62,30 @@ def _on_disk(role: Role) -> Iterator[tuple[str, str]]:
         for path in getattr(role, key):
             if not os.path.isfile(path):
                 yield key, f"{path} {'is not a file' if os.path.exists(path) else 'does not exist'}."
+    for path in role.watch:
+        if not os.path.isdir(os.path.dirname(path)):
+            yield "watch", f"{os.path.dirname(path)} does not exist."
+        elif re.search(r"[\x00-\x1f\x7f]|[\s\\]$", path):
+            yield "watch", "systemd cannot watch a path with a control character, or a space or backslash at its end."
+        elif "*" in path and not os.path.exists(path):
+            yield "watch", "takes no patterns. Name the folder."
+    if all(map(os.path.isfile, role.env_file)):
+        yield from (("env_file", fault) for fault in _fault(envfile.read, role.env_file))
+        yield from (("ping_url", fault) for fault in _fault(envfile.expand, role.ping_url, role.env_file))
     if "/" in role.claude and not (os.path.isfile(role.claude) and os.access(role.claude, os.X_OK)):
         yield "claude", f"{role.claude} is not an executable file."
 
 
+def _fault(check: Callable[..., object], *arguments: object) -> Iterator[str]:
+    try:
+        check(*arguments)
+    except Error as error:
+        yield f"{error}."
+
+
 def of_fleet(fleet: Fleet, jobs: list[Job]) -> Iterator[tuple[KeyPath, str]]:
+    for url in fleet.notify:
+        yield from ((("fleet", "notify"), fault) for fault in _fault(envfile.expand, url, fleet.env_files))
     if fleet.name in SYSTEMD_NAMES.split():
         yield ("fleet", "name"), f'systemd has a unit of its own called "{fleet.name}". Choose another name.'
     owners: dict[str, str] = {}

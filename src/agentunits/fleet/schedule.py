@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from datetime import datetime, time, timedelta, tzinfo
 from itertools import count
 
-from agentunits.fleet.model import Fleet, Role
+from agentunits.fleet.model import Fleet, Job, Role
 
 LOOP_MINUTES = (1, 2, 3, 4, 5, 6, 10, 12, 15, 20, 30)
 
@@ -49,6 +49,16 @@ def around(fleet: Fleet, time_of_day: str, now: float) -> tuple[float, float]:
     today, at = local(fleet, now).date(), time.fromisoformat(time_of_day)
     moments = [datetime.combine(today + timedelta(days), at, _zone(fleet)).timestamp() for days in (-2, -1, 0, 1, 2)]
     return max(each for each in moments if each <= now), min(each for each in moments if each > now)
+
+
+def inactive_until(job: Job, now: float) -> float | None:
+    """When the role's active hours next begin, if they are not on now."""
+    if not job.role.active_hours:
+        return None
+    start, end = job.role.active_hours.split("-")
+    clock = f"{local(job.fleet, now):%H:%M:%S}"
+    active = start <= clock < end if start < end else not end <= clock < start
+    return None if active else around(job.fleet, start, now)[1]
 
 
 def clear_due(fleet: Fleet, slot: str, began: float, cleared_on: str, now: float) -> str:

@@ -11,7 +11,7 @@ from agentunits.fleet.model import Fleet, Job, Role
 FORMAT = 1
 FOLDER = "_snapshot"  # no role's name starts with an underscore
 FLEET_FILE = "_fleet.toml"
-SECRET_KEYS = {"env"}
+SECRET_KEYS = {"env", "notify", "notify_command", "ping_url"}
 
 
 def folder(fleet: Fleet) -> Path:

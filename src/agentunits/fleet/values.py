@@ -117,11 +117,13 @@ def duration_or_never(value: object) -> float:
 
 
 def time_of_day(value: object) -> str:
-    found = re.fullmatch(r"(\d\d?):([0-5]\d)(?::([0-5]\d))?\s*([ap]m)?", str(value).strip().lower(), re.ASCII)
+    found = re.fullmatch(
+        r"(\d\d?)(?=\D)(?::([0-5]\d))?(?::([0-5]\d))?\s*([ap]m)?", str(value).strip().lower(), re.ASCII
+    )
     if not found or int(found[1]) not in (range(1, 13) if found[4] else range(24)):
         raise ValueError('expected a time of day such as "03:30".')
     hour = int(found[1]) % 12 + 12 * (found[4] == "pm") if found[4] else int(found[1])
-    return datetime.time(hour, int(found[2]), int(found[3] or 0)).isoformat().removesuffix(":00")
+    return datetime.time(hour, int(found[2] or 0), int(found[3] or 0)).isoformat().removesuffix(":00")
 
 
 def timezone(value: object) -> str:
@@ -160,6 +162,28 @@ def env(value: object) -> dict[str, str]:
     return {variable: item if isinstance(item, str) else str(item).lower() for variable, item in value.items()}
 
 
+def command(value: object) -> tuple[str, ...]:
+    if not isinstance(value, list):
+        return "/bin/sh", "-c", text(value)
+    return text(value[0] if value else ""), *map(string, value[1:])
+
+
+def hours(value: object) -> str:
+    ends = re.split("[-–]", string(value))
+    if len(ends) != 2:
+        raise ValueError('expected two times of day, as in "08:00-20:00".')
+    start, end = (time_of_day(each.replace("24:00", "00:00")) for each in ends)
+    if start == end:
+        raise ValueError("starts when it ends. For all day, leave it out.")
+    return f"{start}-{end}"
+
+
+def url(value: object, scheme: str = "https?") -> str:
+    if not re.match(rf"{scheme}://|\$\{{\w+\}}", word(value), re.IGNORECASE):
+        raise ValueError("expected a URL, or ${NAME} for one that is in the env_file.")
+    return word(value)
+
+
 class Kind(NamedTuple):
     parse: Callable[[object], Any]
     schema: dict[str, Any]
@@ -183,6 +207,7 @@ KINDS = {
     "args": Kind(args, STRINGS),
     "billing": one_of("subscription", "api"),
     "clock": one_of("loop", "timer"),
+    "command": Kind(command, STRINGS),
     "count": Kind(count, {"type": "integer", "minimum": 1}),
     "duration": Kind(duration, SPAN),
     "duration_or_never": Kind(duration_or_never, SPAN),
@@ -190,15 +215,20 @@ KINDS = {
     "env": Kind(env, {"type": "object", "additionalProperties": {"type": ["string", "integer", "boolean"]}}),
     "flag": Kind(flag, {"type": "boolean"}),
     "gap": Kind(gap, SPAN),
+    "hours": Kind(hours, STRING),
     "mode": one_of("A", "C"),
     "name": Kind(name, STRING),
+    "on_repeat": one_of("warn", "stuck", "ignore"),
     "path": Kind(text, STRING),
     "paths": Kind(lambda value: tuple(map(text, value if isinstance(value, list) else [value])), STRINGS),
     "permission_mode": one_of("dontAsk", "acceptEdits", "auto", "bypassPermissions", "default", "manual", "plan"),
     "program": Kind(word, STRING),
     "prompt": Kind(prompt, STRING),
     "strings": Kind(strings, STRINGS),
+    "text": Kind(text, STRING),
     "time": Kind(time_of_day, STRING),
     "timezone": Kind(timezone, STRING),
+    "url": Kind(url, STRING),
+    "urls": Kind(lambda value: tuple(url(each, r"\w+") for each in strings(value)), STRINGS),
     "word": Kind(word, STRING),
 }

@@ -46,6 +46,8 @@ def answer(job: Job, connection: socket.socket) -> str:
     try:
         with connection.makefile("rb") as stream:
             reply = json.loads(stream.readline())
+    except TimeoutError:
+        raise Error(f"{job.role.name} did not answer in time. See `agentunits status`.") from None
     except (ValueError, ConnectionError):
         raise Error(f"{job.role.name} stopped before it could answer. See `agentunits logs {job.role.name}`.") from None
     if not reply["ok"]:
@@ -53,6 +55,7 @@ def answer(job: Job, connection: socket.socket) -> str:
     return str(reply["text"])
 
 
-def ask(job: Job, verb: str, *, patience: float = 0, **details: object) -> str:
+def ask(job: Job, verb: str, *, patience: float = 0, timeout: float | None = None, **details: object) -> str:
     with request(job, verb, patience=patience, **details) as connection:
+        connection.settimeout(timeout)
         return answer(job, connection)

@@ -8,22 +8,24 @@ from contextlib import suppress
 from dataclasses import replace
 from math import inf
 
-from agentunits.claude.launch import Launch
+from agentunits.claude.launch import Launch, failed_server
 from agentunits.claude.turn import Event, parse
-from agentunits.cycle import record
+from agentunits.cycle import alerts, gates, record, watch
 from agentunits.cycle.child import ending
+from agentunits.cycle.result import GOOD, Result
 from agentunits.errors import Error
 from agentunits.fleet import snapshot
 from agentunits.fleet.model import Job
 from agentunits.host import hooks
 from agentunits.host import signals as s
+from agentunits.host.admission import Admission
 from agentunits.host.conversation import Conversation
 from agentunits.host.machine import Machine
 from agentunits.host.process import Process
 from agentunits.host.sockets import Peer, Sockets
 from agentunits.host.start import HEARTBEAT
 from agentunits.host.terminal import Terminal
-from agentunits.store import live
+from agentunits.store import ledger, live
 from agentunits.systemd import journal
 
 HEALTHY_AFTER = 600
@@ -46,6 +48,8 @@ class Host:
         self._published: object = None
         self._exit: s.Exit | None = None
         self._woken, self._waker = os.pipe2(os.O_NONBLOCK | os.O_CLOEXEC)
+        self.admission = Admission(self._waker)
+        self._look_at = self.now() + 1  # when to look for changes that the path unit missed
 
     @property
     def job(self) -> Job:
@@ -62,16 +66,19 @@ class Host:
         while not self._exit and not died:
             if self.now() >= self._beat_at:
                 self._heartbeat()
+            if self.now() >= self._look_at:
+                self._look()
             self._step()
             if self._exit:
                 break
             writable = [process.terminal] if terminal.flush() else []
-            wait = min(self.machine.wake_at, self._beat_at) - self.now()
+            wait = min(self.machine.wake_at, self._beat_at, self._look_at) - self.now()
             ready = self.sockets.wait([process.terminal, process.exited, self._woken], writable, wait)
             if process.terminal in ready:
                 terminal.read(self.now())
             if self._woken in ready:
                 os.read(self._woken, 256)
+                self._take_verdict()
             for peer, line in self.sockets.requests(ready):
                 self._request(peer, line)
             died = process.exited in ready
@@ -89,6 +96,25 @@ class Host:
         if saved.deaths and self.machine.ready and now - self.machine.born > HEALTHY_AFTER:
             saved.deaths = saved.resumes = 0
             self.conversation.store()
+
+    def _take_verdict(self) -> None:
+        if verdict := self.admission.collect():
+            text = verdict.refusal.reason if verdict.refusal else gates.as_data(verdict.gate_output)
+            self.machine.admitted(self.now(), not verdict.refusal, text, self.now() + verdict.retry_at - time.time())
+            if verdict.refusal and verdict.watched:
+                self._plan_look()
+
+    def _plan_look(self) -> None:
+        if self.job.role.watch:
+            with suppress(Error, OSError), ledger.opened(self.job.fleet) as book:
+                self._look_at = self.now() + watch.follow_up_delay(book, self.job)
+
+    def _look(self) -> None:
+        self._look_at = inf
+        if self.job.role.watch:
+            with suppress(Error, OSError), ledger.opened(self.job.fleet) as book:
+                if watch.has_news(book, self.job):
+                    self.machine.want_cycle(self.now())
 
     def _check_clear(self) -> None:
         self._clear_due = bool(self.conversation.clear_due(time.time()))
@@ -143,12 +169,19 @@ class Host:
             case "clear":
                 self._reload()
                 self._check_clear()
-                if not request.get("by_unit"):
+                if not request.get("by_timer"):
                     machine.want_clear(now, "asked by a person", peer, hurry=True)
                 elif self._clear_due:
                     machine.want_clear(now, "daily", peer)
                 else:
                     self._answer(peer, True, "already cleared today")
+            case "interrupt":
+                machine.interrupt("interrupted", "paused")
+                self._answer(peer, True, "")
+            case "reconsider":
+                machine.reconsider()
+                self._look()
+                self._answer(peer, True, "")
             case "drain":
                 machine.drain(peer)
             case _:
@@ -169,21 +202,28 @@ class Host:
                 self.terminal.press(key)
             case s.Answer(Peer() as peer, ok, text):
                 self._answer(peer, ok, text)
-            case s.Admit():
-                self.machine.admitted(self.now(), True, "")
+            case s.Admit(kind):
+                self._reload()
+                self.admission.ask(self.job, kind)
             case s.Begin(kind):
                 self.conversation.next_turn()
-                self.saved.row = record.begin(self.job, kind)
+                self.saved.row = record.begin(self.job, kind, self.admission.granted.watched)
                 self.conversation.store()
             case s.End():
                 self._finish(action)
             case s.Cleared(why):
                 self._cleared(why)
-            case s.Trouble(_, text):
-                if text:
-                    journal.log(self.job, text, journal.WARNING)
+            case s.Trouble(key, text):
+                self._trouble(key, text)
             case s.Exit():
                 self._exit = action
+
+    def _trouble(self, key: str, text: str) -> None:
+        with ledger.opened(self.job.fleet) as book:
+            if text:
+                alerts.trouble(book, self.job, key, text, f"agentunits attach {self.job.role.name}")
+            else:
+                alerts.settled(book, self.job, key)
 
     def _finish(self, end: s.End) -> None:
         conversation, heard, turn = self.conversation, self.hooks, self.conversation.turn
@@ -194,14 +234,21 @@ class Host:
         ran = "idle" if end.kind == s.CYCLE and not heard.worked else "ok"
         outcome, reason = (end.outcome, end.reason) if end.outcome else turn.failure() or (ran, "")
         heard.turn_over()
-        if outcome in record.GOOD:
+        if outcome in GOOD and (missing := failed_server(self.job, turn.failed_servers)):
+            outcome, reason = "failed", missing
+            self.machine.leave(s.Exit(missing))  # only a new process connects again
+        if outcome in GOOD:
             journal.log(self.job, turn.answer or "(no answer)", event="answer")
             self.saved.resumes = 0
             if end.kind == s.CYCLE:
                 self.saved.deaths = 0
         self.machine.judged(self.now(), outcome, context_full=turn.context >= heard.context_limit)
         conversation.store()
-        record.finish(self.job, self.saved.row, record.Result(outcome, reason, turn), end.kind)
+        record.finish(
+            self.job, self.saved.row, Result(outcome, reason, turn, gate_saw=self.admission.granted.gate_saw), end.kind
+        )
+        if end.kind == s.CYCLE:
+            self._plan_look()
 
     def _installed(self) -> object:
         with suppress(OSError):

@@ -2,6 +2,7 @@
 
 import os
 import zlib
+from functools import cache
 from pathlib import Path
 
 from agentunits.fleet import snapshot
@@ -16,6 +17,7 @@ def _contents(paths: tuple[str, ...]) -> list[bytes]:
     return [Path(path).read_bytes() for path in paths if os.access(path, os.R_OK)]
 
 
+@cache
 def _code() -> int:
     total = 0
     for path in sorted(Path(__file__).parents[1].rglob("*.py")):

@@ -4,8 +4,10 @@ from dataclasses import dataclass
 from math import inf
 from typing import NamedTuple
 
+from agentunits.cycle.result import CYCLE as CYCLE
+
 # The kinds of turn, and of things that the host types.
-CYCLE, ARM, PRUNE, SAVE, CLEAR, SEND = "cycle", "arming", "loop repair", "memory save", "clear", "message"
+ARM, PRUNE, SAVE, CLEAR, SEND = "arming", "loop repair", "memory save", "clear", "message"
 PERSON, COMPACTION, OTHER = "person's turn", "compaction", "turn"
 ENTER, ESCAPE, WIPE = b"\r", b"\x1b", b"\x03"
 

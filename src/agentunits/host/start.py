@@ -3,9 +3,11 @@
 import signal
 import sys
 import time
+from contextlib import suppress
 
 from agentunits.claude import environment, launch
-from agentunits.cycle import record, spacing
+from agentunits.cycle import alerts, record, spacing
+from agentunits.cycle.result import Result
 from agentunits.errors import Error
 from agentunits.fleet.model import Job
 from agentunits.host import revision
@@ -13,7 +15,7 @@ from agentunits.host.client import control_socket
 from agentunits.host.conversation import Conversation
 from agentunits.host.process import Process
 from agentunits.host.sockets import Sockets
-from agentunits.store import live
+from agentunits.store import ledger, live
 from agentunits.systemd import journal
 from agentunits.text import span
 
@@ -50,6 +52,9 @@ def host(job: Job) -> int:
     if wait:
         reason = f"it keeps dying ({saved.last_words or 'killed'})"
         journal.log(job, f"{reason}; next try in {span(wait)}", journal.WARNING, event="backoff")
+        if saved.deaths >= 3:
+            with suppress(Error, OSError), ledger.opened(job.fleet) as book:
+                alerts.trouble(book, job, "dying", reason, f"agentunits logs {job.role.name}")
         live.publish(job, "failing", reason, next=time.time() + wait, revision=current)
     else:
         live.publish(job, "waiting", "starting", revision=current)
@@ -72,7 +77,8 @@ def host(job: Job) -> int:
     finally:
         conversation.store()
     journal.log(job, f"claude started with a new conversation: {fresh}" if fresh else "claude resumed", event="spawn")
-    record.close_abandoned(job, record.Result("interrupted", "the machine or the manager went down"))
+    with suppress(Error, OSError):
+        record.close_abandoned(job, Result("interrupted", "the machine or the manager went down"))
 
     from agentunits.host.host import Host  # only now, so that claude need not wait for pyte to load
 

@@ -2,7 +2,7 @@
 
 import json
 import sqlite3
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager
 from pathlib import Path
 from typing import Any
@@ -23,6 +23,13 @@ CREATE INDEX turns_by_time ON turns (started);
 -- Small facts that a role must remember, as JSON.
 CREATE TABLE notes (role TEXT NOT NULL, name TEXT NOT NULL, value TEXT NOT NULL, PRIMARY KEY (role, name))
     WITHOUT ROWID;
+-- Troubles that a person has been told of, and that are not over.
+CREATE TABLE incidents (role TEXT NOT NULL, key TEXT NOT NULL, told REAL NOT NULL, PRIMARY KEY (role, key))
+    WITHOUT ROWID;
+-- Alerts and pings yet to be delivered. done lists the channels that have had one.
+CREATE TABLE outbox (
+    created REAL PRIMARY KEY, message TEXT NOT NULL, due REAL NOT NULL,
+    tries INTEGER NOT NULL DEFAULT 0, done TEXT NOT NULL DEFAULT '[]') WITHOUT ROWID;
 """
 
 Row = sqlite3.Row
@@ -31,6 +38,11 @@ Row = sqlite3.Row
 class Ledger:
     def __init__(self, connection: sqlite3.Connection) -> None:
         self._connection = connection
+        self.effects: list[Callable[[], None]] = []
+
+    def afterwards(self, effect: Callable[[], None]) -> None:
+        """Do this once the transaction has been committed."""
+        self.effects.append(effect)
 
     def rows(self, query: str, *values: object) -> list[Row]:
         return self._connection.execute(query, values).fetchall()
@@ -52,12 +64,11 @@ class Ledger:
         else:
             self.write("REPLACE INTO notes VALUES (?, ?, ?)", role, name, json.dumps(value))
 
-    def cycles(self, role: str | None, limit: int, *, since: float = 0, skipped: bool = True) -> list[Row]:
+    def cycles(self, role: str | None, limit: int) -> list[Row]:
         """The newest finished cycles of one role or of all, newest first."""
-        conditions = "kind = 'cycle' AND started > ? AND outcome " + ("IS NOT NULL" if skipped else "!= 'skipped'")
         whose = () if role is None else (role,)
-        query = f"SELECT * FROM turns WHERE {'role = ? AND ' * len(whose)}{conditions} ORDER BY started DESC LIMIT ?"
-        return self.rows(query, *whose, since, limit)
+        conditions = f"{'role = ? AND ' * len(whose)}kind = 'cycle' AND outcome IS NOT NULL"
+        return self.rows(f"SELECT * FROM turns WHERE {conditions} ORDER BY started DESC LIMIT ?", *whose, limit)
 
 
 @contextmanager
@@ -66,10 +77,12 @@ def opened(fleet: Fleet) -> Iterator[Ledger]:
     path = Path(fleet.state_dir, "ledger.sqlite")
     try:
         with files.locked(path.with_suffix(".lock")), closing(_connect(path)) as connection:
-            yield Ledger(connection)
+            yield (book := Ledger(connection))
             connection.commit()
     except sqlite3.Error as error:
         raise Error(f"cannot use the ledger {path}: {error}") from error
+    for effect in book.effects:
+        effect()
 
 
 def _connect(path: Path) -> sqlite3.Connection:

@@ -7,6 +7,7 @@ from typing import NamedTuple
 from agentunits import files
 from agentunits.errors import Error
 from agentunits.fleet.model import Fleet
+from agentunits.units import removed
 
 SUFFIXES = (".service", ".timer", ".path", ".target", ".slice")
 
@@ -48,7 +49,8 @@ def plan(fleet: Fleet, unit_dir: Path, snapshots: Path, wanted: dict[Path, str])
     return changes + [Change(path, text, None) for path, text in present.items() if path not in wanted]
 
 
-def write(changes: list[Change]) -> None:
+def write(fleet: Fleet, changes: list[Change]) -> None:
+    removed.note(fleet, [change.path for change in changes if change.new is None])
     for change in changes:
         if change.new is None:
             change.path.unlink()

@@ -3,19 +3,21 @@ from collections.abc import Iterator
 import click
 
 from agentunits.cli import install
-from agentunits.cli.common import fleet_file, fleet_option
-from agentunits.cli.output import say
+from agentunits.cli.common import fleet_file, fleet_option, json_option
+from agentunits.cli.output import emit_json, say
 from agentunits.errors import Error
 from agentunits.fleet.load import load
 from agentunits.fleet.model import Job, standing_units
 from agentunits.store import live
 from agentunits.systemd.manager import RUNNING, Manager, lingers, user_name
 from agentunits.text import plural
+from agentunits.units import plan, removed
 
 
 @click.command("apply")
 @fleet_option
-def command() -> None:
+@json_option
+def command(as_json: bool) -> None:
     """Make systemd run what the fleet file says.
 
     Renders, starts what is new, stops what is gone, and restarts only the A roles that changed, each
@@ -26,13 +28,15 @@ def command() -> None:
       agentunits apply -f ~/agents/fleet.toml
     """
     jobs = load(fleet_file())
-    fleet, manager, idle = jobs[0].fleet, Manager(), True
-    install.warn_of_missing_claude(jobs)
+    fleet, manager, done = jobs[0].fleet, Manager(), []
+    install.check_claude(jobs, strict=True)
     with install.exclusively(fleet):
         for step in _steps(manager, jobs):
-            click.echo(step)
-            idle = False
-    if idle:
+            click.echo(step, err=as_json)
+            done.append(step)
+    if as_json:
+        emit_json(done)
+    if not done:
         say("Nothing to change.")
     if not lingers():
         say(f"warning: linger is off, so the fleet stops at logout. Fix: sudo loginctl enable-linger {user_name()}")
@@ -50,13 +54,13 @@ def _steps(manager: Manager, jobs: list[Job]) -> Iterator[str]:
     """Each step goes by what is, not by what was just written, so an apply that was cut off can be run again."""
     fleet = jobs[0].fleet
     if changes := install.changes(jobs):
-        install.write(fleet, changes)
+        plan.write(fleet, changes)
         yield f"rendered {plural(len(changes), 'file')}"
 
-    if gone := install.orphans(manager, jobs):
+    if gone := removed.still_loaded(fleet, manager.states(fleet.name)):
         manager.stop_for_good(fleet.name, gone)
         yield f"stopped {' '.join(gone)}"
-    install.removed_list(fleet).unlink(missing_ok=True)
+    removed.forget(fleet)
 
     states = manager.states(fleet.name)
     for job in jobs:  # a running service cannot change its type

@@ -1,3 +1,4 @@
+import shutil
 from pathlib import Path
 
 import click
@@ -7,7 +8,7 @@ from agentunits.cli.common import fleet_option, rendered_fleet
 from agentunits.cli.output import say
 from agentunits.fleet import snapshot
 from agentunits.systemd.manager import Manager
-from agentunits.units import plan
+from agentunits.units import plan, removed
 
 
 @click.command("down")
@@ -23,15 +24,16 @@ def command(remove: bool) -> None:
     fleet, manager = rendered_fleet(), Manager()
     with install.exclusively(fleet):
         removals = plan.plan(fleet, Path(fleet.unit_dir), snapshot.folder(fleet), {})
-        ours = {change.path.name for change in removals} | set(install.removed_units(fleet))
+        ours = {change.path.name for change in removals} | set(removed.names(fleet))
         # Not the slice: a fleet called NAME-more has its own slice inside this one's.
         loaded = [unit for unit, state in manager.states(fleet.name).items() if state != "inactive"]
         manager.stop_for_good(fleet.name, [unit for unit in loaded if unit in ours and not unit.endswith(".slice")])
         if Path(fleet.unit_dir, fleet.target).exists():
             manager.disable(fleet.target)
         if remove:
-            plan.write(removals)
+            plan.write(fleet, removals)
         manager.reload()
+        shutil.rmtree(fleet.run_dir, ignore_errors=True)
     click.echo(f"{'removed' if remove else 'stopped and disabled'} {fleet.target}")
     if remove:
         say(f"Memory, state and history are kept in {fleet.state_dir}")

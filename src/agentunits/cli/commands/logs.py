@@ -23,9 +23,11 @@ def command(role: str | None, follow: bool, lines: int, as_json: bool) -> None:
     fleet = rendered_fleet()
     jobs = [find_job(fleet, role)] if role else snapshot.read_jobs(fleet)
     services = [job.unit() for job in jobs] + [unit for job in jobs for unit in job.units if unit.endswith(".service")]
-    # Our own lines and our processes' output, without systemd's "Starting" and "Finished" for each cycle.
+    # Our own lines, our processes' output and systemd's warnings, but not its "Starting" and "Finished".
     matches = [f"AGENTUNITS_FLEET={fleet.name}", *(f"AGENTUNITS_ROLE={job.role.name}" for job in jobs if role)]
     matches += [f"_UID={os.getuid()}", "+", f"_UID={os.getuid()}", *(f"_SYSTEMD_USER_UNIT={unit}" for unit in services)]
+    matches += ["+", f"_UID={os.getuid()}", *(f"USER_UNIT={unit}" for unit in services), "PRIORITY=3", "PRIORITY=4"]
+    matches += [] if role else ["+", f"_UID={os.getuid()}", f"SYSLOG_IDENTIFIER={fleet.name}.deliver"]
     options = [
         "--quiet",
         "--no-pager",

@@ -12,6 +12,7 @@ from agentunits.fleet import snapshot
 from agentunits.fleet.load import load
 from agentunits.fleet.model import Job, standing_units
 from agentunits.text import printable
+from agentunits.units import plan, removed
 from agentunits.units.plan import Change
 
 
@@ -30,15 +31,16 @@ def command(output: Path | None, diff: bool, as_json: bool) -> None:
     """
     jobs = load(fleet_file())
     fleet = jobs[0].fleet
+    is_in_use = not (diff or output) and Path(fleet.unit_dir, "default.target.wants", fleet.target).exists()
+    install.check_claude(jobs, strict=is_in_use)
     with nullcontext() if diff or output else install.exclusively(fleet):
         changes = install.changes(jobs, output)
         if not diff:
-            install.write(fleet, changes)
+            plan.write(fleet, changes)
     if as_json:
         emit_json([{"path": str(change.path), "change": change.verb} for change in changes])
     for change in [] if as_json else changes:
         click.echo(_diff(change) if diff else printable(f"{change.verb} {change.path}"))
-    install.warn_of_missing_claude(jobs)
     if not changes:
         say("Nothing to change.")
     if not diff and not output:
@@ -63,10 +65,9 @@ def _say_what_is_next(jobs: list[Job], changes: list[Change]) -> None:
     with suppress(Error):
         from agentunits.systemd.manager import Manager
 
-        manager = Manager()
-        states = manager.states(fleet.name)
-        if gone := install.orphans(manager, jobs):
-            steps.append(f"systemctl --user stop {' '.join(gone)}  # removed, but still running")
+        states = Manager().states(fleet.name)
+    if gone := removed.still_loaded(fleet, states):
+        steps.append(f"systemctl --user stop {' '.join(gone)}  # removed, but still running")
     if any(change.path.suffix != ".toml" for change in changes):
         steps.append("systemctl --user daemon-reload")
     for name, why in install.outdated(jobs, states).items():

@@ -6,7 +6,7 @@ import click
 from agentunits.cli.common import find_job, fleet_option, json_option, rendered_fleet, role_argument
 from agentunits.cli.output import emit_json, say
 from agentunits.cli.standing import entry, story
-from agentunits.cycle import record
+from agentunits.cycle.result import GOOD
 from agentunits.errors import Error
 from agentunits.host import client
 from agentunits.store import ledger
@@ -28,6 +28,8 @@ def command(role: str, wait: bool, as_json: bool) -> None:
     """
     job, asked = find_job(rendered_fleet(), role), time.time()
     name = job.role.name
+    if as_json and not wait:
+        raise click.UsageError("--json needs --wait.")
     if not job.role.enabled:
         raise Error(f"{name} has enabled = false.")
     if job.role.mode == "A":
@@ -47,4 +49,4 @@ def command(role: str, wait: bool, as_json: bool) -> None:
         emit_json(entry(job.fleet, row))
     else:
         click.echo(printable(f"{name}: {row['outcome']} in {span(row['seconds'])}. {story(row)}"))
-    sys.exit(row["outcome"] not in (*record.GOOD, "skipped"))
+    sys.exit(row["outcome"] not in (*GOOD, "skipped"))

@@ -1,0 +1,64 @@
+"""Telling a person. Alerts go to the journal at once, and to the outbox for the courier."""
+
+import json
+import time
+
+from agentunits.fleet import schedule
+from agentunits.fleet.model import Job
+from agentunits.store.ledger import Ledger
+from agentunits.systemd import journal, transient
+from agentunits.text import one_line
+
+REMINDER = 86400
+FLEET = ""  # in place of a role's name, for what concerns them all
+
+
+def tell(
+    book: Ledger, job: Job, kind: str, text: str, fix: str = "", *, event: str = "alert", who: str | None = None
+) -> None:
+    """Say something once. `event` is "alert", "reminder" or "recovery"."""
+    fleet, who = job.fleet, job.role.name if who is None else who
+    text = f"{'still: ' * (event == 'reminder')}{one_line(text, 1000)}"
+    priority = journal.NOTICE if event == "recovery" else journal.ERROR
+    book.afterwards(
+        lambda: journal.log(job, f"{text}{f'. Run: {fix}' if fix else ''}", priority, event=event, kind=kind)
+    )
+    if fleet.notify or fleet.notify_command:
+        alert = {"fleet": fleet.name, "role": who or None, "event": event, "kind": kind}
+        _post(book, job, alert | {"message": text, "command": fix or None, "time": schedule.iso(fleet, time.time())})
+
+
+def trouble(book: Ledger, job: Job, key: str, text: str, fix: str, *, who: str | None = None) -> None:
+    """Open an incident. Call it whenever the trouble shows: it tells once, and then once a day."""
+    who, now = job.role.name if who is None else who, time.time()
+    row = book.row("SELECT told FROM incidents WHERE role = ? AND key = ?", who, key)
+    if not row or abs(now - row["told"]) >= REMINDER:
+        book.write("REPLACE INTO incidents VALUES (?, ?, ?)", who, key, now)
+        tell(book, job, key.partition(":")[0], text, fix, event="reminder" if row else "alert", who=who)
+
+
+def settled(book: Ledger, job: Job, key: str, text: str = "", *, who: str | None = None) -> None:
+    """Close an incident if it is open, saying `text` if there is one."""
+    who = job.role.name if who is None else who
+    if book.row("SELECT 1 FROM incidents WHERE role = ? AND key = ?", who, key):
+        book.write("DELETE FROM incidents WHERE role = ? AND key = ?", who, key)
+        if text:
+            tell(book, job, key.partition(":")[0], text, event="recovery", who=who)
+
+
+def ping(book: Ledger, job: Job, signal: str) -> None:
+    """`signal` is "start", "fail", or nothing for success."""
+    if job.role.ping_url:
+        _post(book, job, {"role": job.role.name, "ping": signal})
+
+
+def _post(book: Ledger, job: Job, message: dict[str, str | None]) -> None:
+    now = time.time()
+    book.write("REPLACE INTO outbox (created, message, due) VALUES (?, ?, ?)", now, json.dumps(message), now)
+    book.afterwards(lambda: transient.run(job.fleet, "deliver"))
+
+
+def nudge_courier(book: Ledger, job: Job) -> None:
+    """The timer of a retry does not survive a reboot."""
+    if book.row("SELECT 1 FROM outbox WHERE due < ?", time.time() - 5):
+        book.afterwards(lambda: transient.run(job.fleet, "deliver"))

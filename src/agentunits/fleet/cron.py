@@ -1,0 +1,91 @@
+"""Cron lines and calendar expressions, as values for OnCalendar=."""
+
+import re
+import subprocess
+from functools import cache
+
+MACROS = {
+    "@hourly": "0 * * * *",
+    "@daily": "0 0 * * *",
+    "@midnight": "0 0 * * *",
+    "@weekly": "0 0 * * 0",
+    "@monthly": "0 0 1 * *",
+    "@yearly": "0 0 1 1 *",
+    "@annually": "0 0 1 1 *",
+}
+WEEKDAYS = ("sun", "mon", "tue", "wed", "thu", "fri", "sat")
+MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
+LONGEST = (31, 29, 31, 30, 31, 30, 31, 31, 30, 31, 30, 31)
+FIELDS = (
+    ("minute", 0, 59, ()),
+    ("hour", 0, 23, ()),
+    ("day", 1, 31, ()),
+    ("month", 1, 12, MONTHS),
+    ("weekday", 0, 7, WEEKDAYS),
+)
+
+
+def _field(text: str, name: str, low: int, high: int, words: tuple[str, ...]) -> set[int]:
+    def number(word: str) -> int:
+        value = words.index(word) + low if word in words else int(word) if word.isdigit() else -1
+        if not low <= value <= high:
+            raise ValueError(f'"{word}" is no {name}: expected {low} to {high}.')
+        return value
+
+    chosen: set[int] = set()
+    for part in text.split(","):
+        if not (found := re.fullmatch(r"(?:\*|(\w{1,9})(?:-(\w{1,9}))?)(?:/(0*[1-9]\d{0,3}))?", part, re.ASCII)):
+            raise ValueError(f'cannot read the {name} "{part}".')
+        start, end, step = found.groups()
+        first = number(start) if start else low
+        last = 7 if end == "sun" and first else number(end) if end else high if step or not start else first
+        if first > last:
+            raise ValueError(f'the {name} range "{part}" runs backwards. Write it as two ranges.')
+        chosen |= set(range(first, last + 1, int(step or 1)))
+    return chosen
+
+
+def _spell(values: set[int], low: int, high: int) -> str:
+    ordered = sorted(values)
+    if len(ordered) == high - low + 1:
+        return "*"
+    if len(ordered) > 2 and ordered == list(range(ordered[0], high + 1, step := ordered[1] - ordered[0])):
+        return f"{ordered[0]:02}/{step}"
+    return ",".join(f"{value:02}" for value in ordered)
+
+
+def to_calendars(line: str) -> list[str]:
+    """One expression or two: given both a day and a weekday, cron runs on either, and systemd only on both."""
+    texts = MACROS.get(line.strip().lower(), line).lower().split()
+    if len(texts) != len(FIELDS):
+        raise ValueError('expected five fields, as in "30 7 * * 1-5", or a word such as "@daily".')
+    minutes, hours, days, months, weekdays = (_field(text, *field) for text, field in zip(texts, FIELDS, strict=True))
+    weekdays = {weekday % 7 for weekday in weekdays}
+    names = "" if len(weekdays) == 7 else ",".join(WEEKDAYS[each].title() for each in sorted(weekdays)) + " "
+    month, day, time = _spell(months, 1, 12), _spell(days, 1, 31), f"{_spell(hours, 0, 23)}:{_spell(minutes, 0, 59)}"
+    day_exists = any(min(days) <= LONGEST[each - 1] for each in months)
+    if not texts[2].startswith("*") and not texts[4].startswith("*"):
+        return [f"*-{month}-{day} {time}"] * day_exists + [f"{names}*-{month}-* {time}"]
+    if not day_exists:
+        raise ValueError("never fires: none of its months has such a day.")
+    return [f"{names}*-{month}-{day} {time}"]
+
+
+def analyze(*arguments: str) -> str:
+    """What `systemd-analyze calendar` prints, or nothing if it refuses. It needs no running systemd."""
+    result = subprocess.run(
+        ["systemd-analyze", "calendar", *arguments], capture_output=True, text=True, errors="replace"
+    )
+    return "" if result.returncode else result.stdout
+
+
+@cache
+def calendar(expression: str, timezone: str) -> str:
+    """The expression as systemd spells it, in the fleet's time zone unless it names its own."""
+    expression = " ".join(expression.split())
+    report = analyze("--", f"{expression} {timezone}".strip()) or analyze("--", expression)
+    if not (found := re.search(r"Normalized form: (.*)", report)):
+        raise ValueError('systemd cannot read it. Expected something like "Mon..Fri 07:30"; see systemd.time(7).')
+    if re.search(r"Next elapse: never", report):
+        raise ValueError("never fires.")
+    return found[1]

@@ -1,0 +1,36 @@
+"""Asking the admission path from a thread, as a gate may take a minute and the host must go on reading."""
+
+import os
+import threading
+from math import inf
+
+from agentunits.cycle import admit
+from agentunits.cycle.result import Result
+from agentunits.errors import Error
+from agentunits.fleet.model import Job
+from agentunits.systemd import journal
+
+
+class Admission:
+    def __init__(self, waker: int) -> None:
+        self._waker = waker
+        self._arrived: admit.Verdict | None = None
+        self.granted = admit.Verdict()
+
+    def ask(self, job: Job, kind: str) -> None:
+        threading.Thread(target=self._decide, args=(job, kind), daemon=True).start()
+
+    def _decide(self, job: Job, kind: str) -> None:
+        verdict = admit.Verdict(Result("failed", "admission failed"), inf)
+        try:
+            verdict = admit.admit(job, kind)
+        except (Error, OSError) as error:  # without the ledger there is no telling a pause or a hold
+            journal.log(job, f"{kind} not started: {error}", journal.ERROR)
+        finally:
+            self._arrived = verdict
+            os.write(self._waker, b".")
+
+    def collect(self) -> admit.Verdict | None:
+        if verdict := self._arrived:
+            self._arrived, self.granted = None, verdict
+        return verdict

@@ -1,0 +1,30 @@
+"""Having systemd run one of our verbs, now or later, outside the unit that asks."""
+
+import subprocess
+import time
+from contextlib import suppress
+
+from agentunits.fleet import snapshot
+from agentunits.fleet.model import Fleet
+
+
+def _quietly(*command: str) -> None:
+    with suppress(OSError, subprocess.TimeoutExpired):
+        subprocess.run(command, capture_output=True, timeout=10)
+
+
+def start(unit: str) -> None:
+    _quietly("systemctl", "--user", "start", "--no-block", unit)
+
+
+def run(fleet: Fleet, verb: str, role: str = "", *, at: float = 0) -> None:
+    """Asking twice for the same second makes one timer."""
+    name = f"{fleet.name}.{verb}-{role}-{int(at) if at else time.time_ns()}".replace("--", "-")
+    options = [f"--unit={name}", f"--slice={fleet.name}.slice", f"--description={fleet.name}: {verb} {role}".strip()]
+    options += [f"--property=SyslogIdentifier={fleet.name}.{verb}"]
+    if at:
+        # A calendar time that has just passed never fires, and a delay starts anew at each reload. So give both.
+        options += [f"--on-calendar=@{int(at) + 1}", f"--on-active={max(at - time.time(), 0.1):.1f}"]
+        options += ["--timer-property=AccuracySec=100ms", f"--timer-property=PartOf={fleet.target}"]
+    entry = ["-E", "-P", "-m", "agentunits.unit", verb, str(snapshot.folder(fleet)).replace("$", "$$"), role]
+    _quietly("systemd-run", "--user", "--collect", "--no-block", *options, fleet.python, *entry)

@@ -1,0 +1,138 @@
+"""`command` roles, and with them the gates, triggers and alerts that need no claude."""
+
+import json
+import os
+import time
+
+from rig.box import HOOK, until
+from rig.fleets import role
+
+
+def program(name, command, **keys):
+    return role(name, prompt=None, command=command, **keys)
+
+
+def lines(box, name):
+    return (box.work / name).read_text().splitlines() if (box.work / name).exists() else []
+
+
+def test_a_program_gets_its_state_and_may_report(box):
+    box.write(
+        "beat.py",
+        "import json, os\n"
+        "count = json.load(open(os.environ['AGENTUNITS_STATE']))['context'].get('count', 0) + 1\n"
+        "report = dict(result='done', action='count', target=count, context={'count': count}, usd=0.5)\n"
+        "json.dump(report, open(os.environ['AGENTUNITS_REPORT'], 'w'))\n",
+    )
+    plain = program("plain", 'echo "$ANTHROPIC_API_KEY" > key; exit 3', env={"ANTHROPIC_API_KEY": "its own"})
+    box.apply(program("beat", ["python3", "beat.py"]) + plain)
+    box.cycles("beat", 1)
+    assert (box.cycle("beat")["usd"], box.json("state", "beat")["context"]) == (0.5, {"count": 2})
+    assert "code 3" in box.cycles("plain", 1, ["failed"])[0]["reason"]
+    assert lines(box, "key") == ["its own"]
+
+
+def test_a_programs_own_state_file_can_make_it_stuck(box):
+    box.write("own.json", '{"status": "stuck"}')
+    box.apply(program("r", "true", state_file="own.json"))
+    box.reaches("r", "stuck")
+    assert box.cycle("r")["outcome"] == "skipped"
+    box.write("own.json", '{"status": "running"}')
+    assert box.cycle("r")["outcome"] == "ok"
+
+
+def test_a_broken_gate_is_a_failure_and_a_failed_cycle_loses_no_work(box):
+    box.write("work", "1")
+    roles = program("broken", "true", when="nosuch") + program("slow", "true", when="sleep 60", timeout="1s")
+    box.apply(roles + program("r", "test -e fixed", when_changed="cat work"))
+    assert "code 127" in box.cycles("broken", 1, ["failed"])[0]["reason"]
+    assert "longer than 1s" in box.cycles("slow", 1, ["failed"])[0]["reason"]
+    box.cycles("r", 1, ["failed"])
+    box.write("fixed", "")
+    assert [box.cycle("r")["outcome"] for _ in range(2)] == ["ok", "skipped"]
+    box.write("work", "2")
+    assert box.cycle("r")["outcome"] == "ok"
+
+
+def test_a_burst_is_one_cycle_and_a_change_during_a_cycle_is_not_lost(box):
+    box.mkdir(box.work / "in box")
+    script = 'ls "in box" | wc -l >> seen; rm "in box"/*; touch busy; until test -e go; do sleep 0.05; done'
+    box.apply(program("r", script, every=None, watch="in box"))
+    until(lambda: box.show("agents-r.service", "InactiveEnterTimestampMonotonic") != "0")
+    for number in range(40):
+        box.write(f"in box/{number}", "")
+    until((box.work / "busy").exists)
+    box.write("in box/late", "")
+    box.write("go", "")
+    box.cycles("r", 2)
+    until(lambda: "wake" not in box.systemctl("list-units") and not box.processes())
+    assert lines(box, "seen") == ["40", "1"]
+
+    box.cli("pause")
+    box.write("in box/while-paused", "")
+    box.cycles("r", 1, ["skipped"])
+    box.cli("resume")
+    box.cycles("r", 3)
+    box.down()
+    box.write("in box/while-off", "")
+    box.up()
+    box.cycles("r", 4)
+
+
+def test_a_run_missed_while_off_happens_once(box):
+    box.apply(program("r", "true", every=None, cron="0 0 1 1 *"))
+    assert box.status("r")["next"][4:16] == "-01-01T00:00"
+    box.down()
+    long_ago = time.time() - 3 * 366 * 86400
+    os.utime(box.home / ".local/share/systemd/timers/stamp-agents-r.timer", (long_ago, long_ago))
+    box.up()
+    box.cycles("r", 1)
+    assert until(lambda: box.status("r")["next"])[4:16] == "-01-01T00:00"
+    assert len(box.history("r")) == 1
+
+
+def test_an_undelivered_alert_is_retried_on_the_channel_that_missed_it(box):
+    box.api.receiver_status = 500
+    box.write(".env", f"PLACE={HOOK}/s3cret\n")
+    fleet = '[fleet]\nnotify = "json://${PLACE}"\nnotify_command = "cat >> alerts"\n[defaults]\nenv_file = ".env"\n'
+    box.apply(fleet + program("r", "test -e fixed || { echo '$(touch made)' >&2; false; }", every="1s"))
+    until(lambda: any("next try" in entry["MESSAGE"] for entry in box.journal()))
+    box.api.receiver_status = 200
+    assert "agentunits logs r" in until(lambda: box.api.received)[0][1]
+    box.write("fixed", "")
+    until(lambda: len(box.api.received) == len(lines(box, "alerts")) == 2)
+    assert [json.loads(line)["event"] for line in lines(box, "alerts")] == ["alert", "recovery"]
+    assert not (box.work / "made").exists()
+    assert "s3cret" not in box.run("journalctl", "--user").stdout
+
+
+def test_pings_tell_start_success_failure_and_signs_of_life(box):
+    hour = time.gmtime().tm_hour
+    roles = {
+        "good": {},
+        "bad": {"command": "false"},
+        "gated": {"when": "false"},
+        "asleep": {"active_hours": f"{(hour + 2) % 24}:00-{(hour + 3) % 24}:00"},
+        "paused": {},
+    }
+    tables = (
+        program(name, **{"command": "true"} | keys, ping_url=f"http://{HOOK}/{name}") for name, keys in roles.items()
+    )
+    box.write_fleet('[fleet]\ntimezone = "UTC"\n' + "".join(tables))
+    box.cli("render")
+    box.cli("pause", "paused")
+    box.cli("apply")
+    box.cycles("paused", 1, ["skipped"])
+    until(lambda: len(box.api.received) >= 6 and not box.processes())
+    paths = sorted(path for path, _ in box.api.received)
+    assert paths == ["/asleep", "/bad/fail", "/bad/start", "/gated", "/good", "/good/start"]
+
+
+def test_a_unit_that_systemd_had_to_kill_raises_an_alert(box):
+    box.write(
+        box.units / "agents-r.service.d/short.conf",
+        "[Service]\nTimeoutStartSec=3\nNotifyAccess=none\nTimeoutStopSec=1\nKillSignal=SIGKILL\n",
+    )
+    box.apply(program("r", "sleep 60"))
+    box.cycles("r", 1, ["timeout"])
+    assert "systemd killed it" in until(lambda: box.journal("r", "alert"))[0]["MESSAGE"]

@@ -1,0 +1,60 @@
+import os
+import re
+import subprocess
+from datetime import datetime
+from itertools import islice
+
+import pytest
+from cronsim import CronSim, CronSimError
+from hypothesis import example, given, settings
+from hypothesis import strategies as st
+
+from agentunits.fleet import cron, schedule
+from rig.fleets import loaded, role
+
+
+def field(low, high, names=()):
+    number = st.integers(low, high)
+    span = st.lists(number, min_size=2, max_size=2, unique=True).map(lambda ends: "{}-{}".format(*sorted(ends)))
+    stepped = st.builds("{}/{}".format, st.just("*") | span, st.integers(1, high))
+    part = number.map(str) | span | stepped | (st.sampled_from(names) if names else st.nothing())
+    return st.just("*") | st.lists(part, min_size=1, max_size=3).map(",".join)
+
+
+lines = st.tuples(field(0, 59), field(0, 23), field(1, 31), field(1, 12, ["JAN", "feb"]), field(0, 7, ["Sun", "fri"]))
+
+
+@settings(max_examples=150)
+@given(lines.map(" ".join))
+@example("0 0 13 * 5")
+@example("0 0 */2 * 5")
+@example("0 0 1-31 * 5")
+@example("0 0 29 2 *")
+def test_cron_lines_fire_when_cron_would(line):
+    try:
+        expected = [f"{each:%Y-%m-%d %H:%M}" for each in islice(CronSim(line, datetime(2031, 1, 30)), 12)]
+    except CronSimError:  # it refuses a day that no month has, even where a weekday would fire
+        return
+    command = ["systemd-analyze", "calendar", "--iterations=12", "--base-time=2031-01-30", *cron.to_calendars(line)]
+    report = subprocess.check_output(command, text=True, env=os.environ | {"TZ": "UTC"})
+    fires = sorted(set(re.findall(r"(?:Next elapse|#\d+): \w+ (\S+ \d\d:\d\d)", report)))
+    assert fires[:12] == expected
+
+
+def test_calendars_are_in_the_fleets_zone_unless_they_name_their_own(home):
+    roles = role("a", every=None, calendar="DAILY") + role("b", every=None, calendar="mon 7:30 UTC")
+    jobs = loaded(
+        '[fleet]\ntimezone = "Asia/Tokyo"\n[defaults]\nevery = "5m"\n' + roles + role("c", every=None, cron="@Daily")
+    )
+    assert [(job.role.every, *job.role.calendars) for job in jobs] == [
+        (0, "*-*-* 00:00:00 Asia/Tokyo"),
+        (0, "Mon *-*-* 07:30:00 UTC"),
+        (0, "*-*-* 00:00 Asia/Tokyo"),
+    ]
+
+
+@pytest.mark.parametrize(("clock", "active"), [("21:59", False), ("22:00", True), ("03:00", True), ("06:00", False)])
+def test_active_hours_may_cross_midnight(home, clock, active):
+    [job] = loaded('[fleet]\ntimezone = "Asia/Tokyo"\n' + role("a", active_hours="10pm - 6:00"))
+    opens = schedule.inactive_until(job, datetime.fromisoformat(f"2031-01-30T{clock}+09:00").timestamp())
+    assert opens == (None if active else datetime.fromisoformat("2031-01-30T22:00+09:00").timestamp())
