@@ -6,7 +6,6 @@ from pathlib import Path
 
 from agentunits.errors import Error
 from agentunits.fleet import snapshot
-from agentunits.fleet.model import Job
 
 
 def main(verb: str, snapshots: str, role: str = "") -> int:
@@ -27,20 +26,11 @@ def main(verb: str, snapshots: str, role: str = "") -> int:
     if verb == "wake":
         return wake.wake(job)
     by_timer = wake.by_timer(job, verb)
-    if verb == "clear":
-        return _ask(job, verb, by_timer=by_timer)
-    if by_timer and wake.is_needless(job):
-        return 0
-    try:
-        return run.cycle(job) if verb == "cycle" else _ask(job, verb)
-    finally:
-        wake.mark_ended(job)
-
-
-def _ask(job: Job, verb: str, **details: bool) -> int:
+    if verb == "cycle":
+        return 0 if by_timer and wake.is_needless(job) else run.cycle(job)
     from agentunits.host import client
 
-    client.ask(job, verb, patience=30, timeout=None, **details)
+    client.ask(job, verb, patience=30, by_timer=by_timer)
     return 0
 
 

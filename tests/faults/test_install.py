@@ -97,7 +97,9 @@ def test_a_reload_after_a_restart_of_the_target_starts_no_cycle(box):
     until(lambda: box.show("agents-a-tick.service", "ActiveState") == "inactive")
     box.systemctl("restart", "agents.target")
     box.systemctl("daemon-reload")
-    until(lambda: box.systemctl("list-timers").count("agents.wake-") == 4)  # both starts were put off, not lost
+    until(lambda: "agents.wake-c" in box.systemctl("list-timers") and box.status("a")["reason"] is None)
+    until(lambda: box.show("agents-a-tick.service", "ActiveState") == "inactive")
+    assert all(box.status(name)["next"] for name in "ac")
     assert len(box.history()) == 2
 
 

@@ -1,9 +1,6 @@
 """What `render`, `apply` and `down` share: the files of a fleet, and the units that run from them."""
 
 import os
-import select
-import sys
-import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -15,12 +12,9 @@ from agentunits.cli.output import say
 from agentunits.errors import BadInput, Error
 from agentunits.fleet import snapshot
 from agentunits.fleet.model import Fleet, Job
-from agentunits.host import client, revision
+from agentunits.host import revision
 from agentunits.store import live
-from agentunits.text import span
 from agentunits.units import plan
-
-DRAIN_PATIENCE = 600
 
 
 def changes(jobs: list[Job], output: Path | None = None) -> list[plan.Change]:
@@ -86,22 +80,3 @@ def outdated(jobs: list[Job], states: dict[str, str]) -> dict[str, str]:
             if changed := [what for what, checksum in wanted.items() if running.get(what) != checksum]:
                 found[job.role.name] = f"{' and '.join(changed)} changed"
     return found
-
-
-@contextmanager
-def between_turns(job: Job) -> Iterator[None]:
-    """Wait, within bounds, until a host's turn has ended, and keep it from starting another."""
-    try:
-        connection = client.request(job, "drain")
-    except Error:
-        yield
-        return
-    with connection:
-        began, pause = time.monotonic(), 1
-        while not select.select([connection], [], [], pause)[0]:
-            left = DRAIN_PATIENCE - (time.monotonic() - began)
-            if left <= 0:
-                break
-            say(f"{job.role.name}: letting its turn finish, for up to {span(left)} ({live.read(job).get('reason')})")
-            pause = 10 if sys.stderr.isatty() else 60
-        yield

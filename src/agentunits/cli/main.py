@@ -12,8 +12,8 @@ from agentunits.text import printable
 
 SECTIONS = {
     "Install a fleet": ("render", "apply", "down"),
-    "Watch it": ("status", "logs", "history", "state"),
-    "Steer it": ("run", "pause", "resume"),
+    "Watch it": ("status", "logs", "history", "state", "peek"),
+    "Steer it": ("run", "send", "attach", "clear", "restart", "pause", "resume"),
 }
 NAMES = [name for names in SECTIONS.values() for name in names]
 

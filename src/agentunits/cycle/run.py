@@ -39,6 +39,7 @@ def cycle(job: Job) -> int:
     except Stopped:
         return 0
     if result.outcome != "interrupted":
+        wake.mark_ended(job)
         wake.plan(job, verdict.retry_at)
     return int(result.outcome in BAD)
 

@@ -20,7 +20,7 @@ def _marker(job: Job) -> Path:
 
 def mark_ended(job: Job) -> None:
     with suppress(OSError):
-        files.write(_marker(job), f"{job.role.mode} {time.monotonic()}", durable=False)
+        files.write(_marker(job), str(time.monotonic()), durable=False)
 
 
 def by_timer(job: Job, verb: str) -> bool:
@@ -41,8 +41,7 @@ def is_needless(job: Job) -> bool:
         with ledger.opened(job.fleet) as book:
             return not watch.has_news(book, job)
     # A timer that has been restarted fires its OnStartupSec= once more, at the next daemon-reload.
-    mode, ended = _marker(job).read_text().split() if _marker(job).exists() else ("", "")
-    left = float(ended) + role.every - time.monotonic() if mode == role.mode else 0
+    left = float(_marker(job).read_text()) + role.every - time.monotonic() if _marker(job).exists() else 0
     if left > 1:
         _owe(job, time.time() + left)
     return left > 1
@@ -73,5 +72,6 @@ def wake(job: Job) -> int:
         if early > 1 and not watch.has_news(book, job):
             return 0
     time.sleep(max(early, 0) if early <= 1 else 0)
-    transient.start(job.unit(".service" if job.role.mode == "C" else "-tick.service"))
+    if job.role.mode == "C":
+        transient.start(job.unit())
     return 0

@@ -54,6 +54,7 @@ class Conversation:
         if not saved.session or not any(saved.offsets.values()):
             return "there is none to resume"
         if changed:
+            saved.last_cycle = 0
             return "the prompt or its loop changed"
         if self.clear_due(time.time()):
             return "a clear fell due"

@@ -43,7 +43,7 @@ class Host:
         self.hooks = hooks.Hooks(self.machine, conversation)
         self.terminal = Terminal(process)
         self._program = self._installed()
-        self._beat_at = 0.0
+        self._beat_at = self._remind_at = 0.0
         self._frozen = self._clear_due = False
         self._published: object = None
         self._exit: s.Exit | None = None
@@ -71,7 +71,7 @@ class Host:
             self._step()
             if self._exit:
                 break
-            writable = [process.terminal] if terminal.flush() else []
+            writable = [process.terminal] if terminal.flush(hold_theirs=self.machine.typing) else []
             wait = min(self.machine.wake_at, self._beat_at, self._look_at) - self.now()
             ready = self.sockets.wait([process.terminal, process.exited, self._woken], writable, wait)
             if process.terminal in ready:
@@ -93,6 +93,10 @@ class Host:
         self._beat_at = now + HEARTBEAT
         if self.machine.turn and self.conversation.catch_up():
             self.machine.progressed(now)
+        if self.machine.blocked and now >= self._remind_at:
+            self._remind_at = now + 3600
+            with suppress(Error, OSError):
+                self._trouble("blocked", self.machine.blocked)
         if saved.deaths and self.machine.ready and now - self.machine.born > HEALTHY_AFTER:
             saved.deaths = saved.resumes = 0
             self.conversation.store()
@@ -131,6 +135,7 @@ class Host:
         while True:
             for peer in self.sockets.sweep():
                 machine.withdraw(peer)
+                self.terminal.detach(peer)
             self._frozen = self._frozen and self.process.vitals()[0]
             view = self.terminal.view()._replace(frozen=self._frozen, clear_due=self._clear_due)
             if not machine.actions:
@@ -162,6 +167,8 @@ class Host:
         machine, now = self.machine, self.now()
         peer.topic = peer.topic or request["verb"]
         match peer.topic:
+            case "tick" if request.get("by_timer"):
+                machine.tick(now, peer)
             case "tick":
                 machine.want_cycle(now, peer)
                 if request.get("detach"):
@@ -175,6 +182,14 @@ class Host:
                     machine.want_clear(now, "daily", peer)
                 else:
                     self._answer(peer, True, "already cleared today")
+            case "attach" if "keys" in request:
+                self.terminal.keys(now, peer, request["keys"].encode("latin-1"))
+            case "attach":
+                self.terminal.attach(peer, request["size"] and tuple(map(int, request["size"])))
+            case "peek":
+                self._answer(peer, True, self.terminal.text())
+            case "send":
+                machine.send(peer, str(request["text"]))
             case "interrupt":
                 machine.interrupt("interrupted", "paused")
                 self._answer(peer, True, "")
@@ -240,6 +255,10 @@ class Host:
         if outcome in GOOD:
             journal.log(self.job, turn.answer or "(no answer)", event="answer")
             self.saved.resumes = 0
+            with suppress(Error, OSError):  # they may have been opened by an earlier host
+                self._trouble("blocked", "")
+                if self.machine.loop.sound and self.machine.loop.ids is not None:
+                    self._trouble("loop", "")
             if end.kind == s.CYCLE:
                 self.saved.deaths = 0
         self.machine.judged(self.now(), outcome, context_full=turn.context >= heard.context_limit)
@@ -271,7 +290,10 @@ class Host:
         elif machine.turn:
             state, reason = "working", machine.turn.doing or f"in a {machine.turn.kind}"
         else:
-            state, reason = "waiting", "" if machine.ready else "starting"
+            state, reason = (
+                "waiting",
+                "starting" if not machine.ready else "a draft is in its input box" * (machine.view.box == "draft"),
+            )
         due = min(machine.cycle_at, self.hooks.next_fire if machine.loop.ids else machine.loop.overdue_at(0))
         more = {
             "next": due if time.time() < due < inf else None,

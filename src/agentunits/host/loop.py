@@ -3,7 +3,7 @@
 from math import inf
 
 from agentunits.fleet.model import Role
-from agentunits.host.signals import ARM, PRUNE, Cron
+from agentunits.host.signals import ARM, CYCLE, PRUNE, Cron
 
 MAX_REPAIRS = 3
 REST = 6 * 3600  # after that many failed repairs
@@ -27,6 +27,7 @@ class Loop:
         self.seen_at = now
         self.early_fires = self.misses = self.repairs = 0
         self.rest_until = 0.0
+        self.overdue = False
 
     @property
     def ours(self) -> bool:
@@ -41,6 +42,8 @@ class Loop:
         if ids != self.ids:
             self.seen_at, self.early_fires = now, 0
         self.ids = ids
+        self.misses = self.misses + (self.overdue and after == CYCLE) if ids else 0
+        self.overdue &= bool(ids)
         if after in (ARM, PRUNE):
             self.repairs += 1
         elif self.sound:
@@ -63,7 +66,7 @@ class Loop:
 
     def fired(self, now: float, last_cycle: float) -> bool:
         """Whether this fire may be a cycle. Fires jitter, so a period is a slot on the clock, not a distance."""
-        every, self.misses = self.role.every, 0
+        every, self.misses, self.overdue = self.role.every, 0, False
         since = max(self.last_try, last_cycle)
         if now - since >= 0.95 * every or (now // every != since // every and now - since >= every / 2):
             self.last_try, self.early_fires = now, 0
@@ -71,6 +74,12 @@ class Loop:
         self.early_fires += 1
         self.seen_at = now
         return False
+
+    def stand_in(self, now: float) -> None:
+        """The host submits a cycle that no fire has brought. Its end will show whether the loop is gone or dead."""
+        if self.ids and self.last_try:
+            self.overdue, self.ids = True, None
+        self.last_try = now
 
     def overdue_at(self, idle_since: float) -> float:
         """When the host should submit the cycle itself, as no fire has come."""

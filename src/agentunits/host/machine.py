@@ -75,7 +75,7 @@ class Machine:
         self._own_turns_at = self._hands_off_until = 0.0
         self._frozen_since = self._draft_since = inf
         self._leaving: tuple[float, s.Exit] | None = None
-        self._ended = s.OTHER
+        self._ended, self._cycle_ended = s.OTHER, memory.last_cycle
 
     # What claude's hooks say
 
@@ -143,6 +143,15 @@ class Machine:
         if not (ticket and self.turn and self.turn.kind == s.CYCLE):
             self.cycle_at = min(self.cycle_at, at)
 
+    def tick(self, now: float, ticket: s.Ticket) -> None:
+        """From the role's timer, which knows nothing of cycles that came some other way."""
+        due = self._cycle_ended + self.role.every
+        if due > now + 1 and not (self.turn and self.turn.kind == s.CYCLE):
+            self.want_cycle(due)
+            self._do(s.Answer(ticket, True))
+        else:
+            self.want_cycle(now, ticket)
+
     def want_clear(self, now: float, why: str, ticket: s.Ticket = None, *, hurry: bool = False) -> None:
         if not self.clear_why:
             self.clear_why, self.clear_since, self._save_tried = why, now, False
@@ -186,7 +195,7 @@ class Machine:
         if not ok:
             self.errand = None
             if errand.kind == s.CYCLE:
-                self.cycle_at = retry_at
+                self.cycle_at = max(retry_at, self.memory.last_cycle + self.role.every)
                 self._answer_all(s.CYCLE, True, "")
             else:
                 self._own_turns_at = min(retry_at, now + RETRY)
@@ -201,6 +210,7 @@ class Machine:
         good = outcome in ("ok", "idle")
         self._dismiss = outcome == "limited"
         if kind == s.CYCLE:
+            self._cycle_ended = now
             self._answer_all(s.CYCLE, True, "")
         if kind in (s.ARM, s.PRUNE, s.SAVE):
             self._own_turns_at = 0 if good else now + RETRY
@@ -440,13 +450,13 @@ class Machine:
         if self._leaving:
             return
         if errand.kind == s.CYCLE:
-            if self.cycle_at > self.now and self.loop.ids and self.loop.last_try:
-                self.loop.misses += 1
-            if self.loop.misses > 2:
-                self.leave(s.Exit("its loop has stopped firing"), 0.1)
+            if self.loop.misses >= 2:
+                self.leave(s.Exit("its loop has stopped firing"))
                 self.wake_at = self.now
                 return
-            self.loop.last_try, self.cycle_at = self.now, inf
+            if self.cycle_at > self.now:
+                self.loop.stand_in(self.now)
+            self.cycle_at = inf
         self.errand, errand.since = errand, self.now
         if errand.stage == "asking":
             self._do(s.Admit(errand.kind))

@@ -40,6 +40,8 @@ def host(job: Job) -> int:
     saved, current = conversation.saved, revision.of(job)
     if current != saved.revision:
         saved.revision, saved.deaths = current, 0
+    if "revision" not in live.read(job):  # the first start since boot, at which C roles cycle too
+        saved.last_cycle = 0
     control_socket(job).unlink(missing_ok=True)
 
     def stopped(*_: object) -> None:

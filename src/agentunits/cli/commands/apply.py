@@ -2,7 +2,7 @@ from collections.abc import Iterator
 
 import click
 
-from agentunits.cli import install
+from agentunits.cli import asking, install
 from agentunits.cli.common import fleet_file, fleet_option, json_option
 from agentunits.cli.output import emit_json, say
 from agentunits.errors import Error
@@ -66,7 +66,7 @@ def _steps(manager: Manager, jobs: list[Job]) -> Iterator[str]:
     for job in jobs:  # a running service cannot change its type
         is_host = "revision" in live.read(job)
         if states.get(job.unit()) in RUNNING and is_host != (job.role.mode == "A"):
-            with install.between_turns(job):
+            with asking.between_turns(job):
                 manager.run("Stop", [job.unit()])
             yield f"stopped {job.role.name}: its mode changed"
 
@@ -84,6 +84,6 @@ def _steps(manager: Manager, jobs: list[Job]) -> Iterator[str]:
         yield f"started {fleet.target if fleet.target in new else ' '.join(new)}"
     for job in jobs:
         if why := outdated.get(job.role.name):
-            with install.between_turns(job):
+            with asking.between_turns(job):
                 manager.run("Restart", [job.unit()])
             yield f"restarted {job.role.name}: {why}"

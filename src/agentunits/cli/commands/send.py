@@ -1,0 +1,33 @@
+import sys
+
+import click
+
+from agentunits.cli import asking
+from agentunits.cli.common import find_job, fleet_option, rendered_fleet, role_argument
+from agentunits.errors import BadInput
+from agentunits.fleet import values
+
+
+@click.command("send", context_settings={"ignore_unknown_options": True})
+@fleet_option
+@role_argument
+@click.argument("text", nargs=-1, required=True)
+def command(role: str, text: tuple[str, ...]) -> None:
+    """Give an A role a message, once it is idle.
+
+    No gate, pause or hold stops it. Waits until claude has taken it; Ctrl-C withdraws it. A TEXT of - is read
+    from stdin.
+
+    \b
+    Example:
+      agentunits send lead "Put the release on hold until Monday"
+    """
+    job = find_job(rendered_fleet(), role, "A")
+    try:
+        message = values.prompt(
+            (sys.stdin.read(values.MAX_PROMPT_BYTES + 1) if text == ("-",) else " ".join(text)).replace("\0", "\\0")
+        )
+    except ValueError as error:
+        raise BadInput(f"the message {'is not UTF-8 text.' if isinstance(error, UnicodeError) else error}") from None
+    asking.patiently(job, "send", text=message)
+    click.echo(f"{job.role.name} took the message")
