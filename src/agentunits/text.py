@@ -41,6 +41,10 @@ def count(number: float) -> str:
     return f"{number:.0f}"
 
 
+def dollars(amount: float) -> str:
+    return f"${amount:.3f}" if 0 < amount < 0.1 else f"${amount:,.2f}"
+
+
 def plural(number: int, noun: str) -> str:
     return f"{number} {noun}{'' if number == 1 else 's'}"
 

@@ -33,7 +33,7 @@ def test_a_program_gets_its_state_and_may_report(box):
 
 
 def test_a_programs_own_state_file_can_make_it_stuck(box):
-    box.write("own.json", '{"status": "stuck"}')
+    box.write("own.json", '{"status": "stuck", "rate": NaN}')
     box.apply(program("r", "true", state_file="own.json"))
     box.reaches("r", "stuck")
     assert box.cycle("r")["outcome"] == "skipped"
@@ -98,9 +98,9 @@ def test_an_undelivered_alert_is_retried_on_the_channel_that_missed_it(box):
     box.apply(fleet + program("r", "test -e fixed || { echo '$(touch made)' >&2; false; }", every="1s"))
     until(lambda: any("next try" in entry["MESSAGE"] for entry in box.journal()))
     box.api.receiver_status = 200
-    assert "agentunits logs r" in until(lambda: box.api.received)[0][1]
     box.write("fixed", "")
     until(lambda: len(box.api.received) == len(lines(box, "alerts")) == 2)
+    assert "agentunits logs r" in box.api.received[0][1]
     assert [json.loads(line)["event"] for line in lines(box, "alerts")] == ["alert", "recovery"]
     assert not (box.work / "made").exists()
     assert "s3cret" not in box.run("journalctl", "--user").stdout
@@ -136,3 +136,16 @@ def test_a_unit_that_systemd_had_to_kill_raises_an_alert(box):
     box.apply(program("r", "sleep 60"))
     box.cycles("r", 1, ["timeout"])
     assert "systemd killed it" in until(lambda: box.journal("r", "alert"))[0]["MESSAGE"]
+
+
+def test_a_watched_change_outlives_a_failed_cycle(box):
+    box.write("inbox/work", "")
+    box.apply(program("r", "test -e tried && rm inbox/work || { touch tried; false; }", every=None, watch="inbox"))
+    box.cycles("r", 1, ["ok"])
+    assert [each["outcome"] for each in box.history("r")] == ["failed", "ok"]
+
+
+def test_a_long_interval_gets_its_cycle_when_the_hours_begin(box):
+    opens, closes = (time.strftime("%H:%M:%S", time.gmtime(time.time() + ahead)) for ahead in (15, 3600))
+    box.apply('[fleet]\ntimezone = "UTC"\n' + program("r", "true", every="24h", active_hours=f"{opens}-{closes}"))
+    assert box.cycles("r", 1)[0]["started"][11:19] >= opens or opens > closes

@@ -3,6 +3,7 @@ import re
 import subprocess
 from datetime import datetime
 from itertools import islice
+from zoneinfo import ZoneInfo
 
 import pytest
 from cronsim import CronSim, CronSimError
@@ -35,7 +36,13 @@ def test_cron_lines_fire_when_cron_would(line):
         expected = [f"{each:%Y-%m-%d %H:%M}" for each in islice(CronSim(line, datetime(2031, 1, 30)), 12)]
     except CronSimError:  # it refuses a day that no month has, even where a weekday would fire
         return
-    command = ["systemd-analyze", "calendar", "--iterations=12", "--base-time=2031-01-30", *cron.to_calendars(line)]
+    command = [
+        "systemd-analyze",
+        "calendar",
+        "--iterations=12",
+        "--base-time=2031-01-30",
+        *cron.to_calendars(line, "UTC"),
+    ]
     report = subprocess.check_output(command, text=True, env=os.environ | {"TZ": "UTC"})
     fires = sorted(set(re.findall(r"(?:Next elapse|#\d+): \w+ (\S+ \d\d:\d\d)", report)))
     assert fires[:12] == expected
@@ -58,3 +65,9 @@ def test_active_hours_may_cross_midnight(home, clock, active):
     [job] = loaded('[fleet]\ntimezone = "Asia/Tokyo"\n' + role("a", active_hours="10pm - 6:00"))
     opens = schedule.inactive_until(job, datetime.fromisoformat(f"2031-01-30T{clock}+09:00").timestamp())
     assert opens == (None if active else datetime.fromisoformat("2031-01-30T22:00+09:00").timestamp())
+
+
+def test_a_job_that_the_clocks_jump_over_runs_after_the_jump():
+    zone = ZoneInfo("Europe/Berlin")
+    ours = cron.fires(cron.to_calendars("30 2 * 3 *", zone.key), 70)
+    assert ours == [each.timestamp() for each in islice(CronSim("30 2 * 3 *", datetime.now(zone)), 70)]

@@ -45,6 +45,7 @@ def told(job):
         ("failed:fix:1 " * 3 + "done:fix:1", "stuck stuck-over", False),
         ("idle:look: " * 50, "", False),
         ("done:review:1 done:review:2 done:review:3", "", False),
+        ("done:: " * 3, "", False),
         ("done:file:bug " * 5, "repeating", False),
         ("needs_human:ask:1 needs_human:ask:1 needs_human:ask:1 needs_human:ask:2", "needs_human needs_human", False),
         ("failed timeout", "", False),

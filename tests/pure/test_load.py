@@ -78,6 +78,7 @@ workdir = "~/nowhere"
         (role("a", prompt=None, command="x", model="opus"), "runs its own command"),
         (role("a", ping_url="${GONE}"), "${GONE} is not set"),
         (role("a", env_file="fleet.toml"), "fleet.toml:1: expected NAME=value"),
+        (role("a", every=None, cron="0 15 * * *", active_hours="18:00-20:00"), "never fires inside"),
         (role("a", watch="no/such"), "does not exist"),
         (role("a", Mode="A"), "given twice"),
         pytest.param("".join(role(f"r{n}") for n in range(MAX_ROLES + 1)), "expected 1 to", id="many"),

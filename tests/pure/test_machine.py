@@ -33,6 +33,7 @@ def test_a_quiet_week_costs_one_arming_and_no_restart():
     world = World().run(7 * DAY)
     assert (len(world.times(s.ARM)), world.exits, world.troubles) == (1, [], [])
     assert len(world.times(s.CYCLE)) == pytest.approx(7 * 144, abs=8)
+    assert not world.times(s.OTHER)
     assert len(world.times(s.SAVE)) <= 7 * 25
 
 

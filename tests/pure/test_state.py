@@ -38,7 +38,7 @@ def test_an_edit_during_a_cycle_wins_over_the_report(job):
 
 
 @pytest.mark.parametrize(
-    "damage", [b"", b'{"context": {', b"[]", b'{"context": 3}', b"\xff\xfe", b"[" * 100_000], ids=len
+    "damage", [b"", b'{"context": {', b"[]", b'{"x": 1e999}', b'{"context": 3}', b"\xff\xfe", b"[" * 100_000], ids=len
 )
 def test_a_damaged_file_is_set_aside_and_the_good_copy_takes_over(job, damage):
     cycle(job, {"kept": "é"})

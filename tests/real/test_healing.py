@@ -27,7 +27,7 @@ def has_one_working_loop(box):
     until(lambda: box.api.of("r", since) and box.status("r")["state"] == "waiting", 200, 1)
     newest = max(box.home.glob(".claude/projects/*/*.jsonl"), key=lambda path: path.stat().st_mtime)
     prompts = [json.loads(line) for line in newest.read_text().splitlines() if '"turnOrigin"' in line]
-    assert prompts[-1]["turnOrigin"] != "human"
+    assert prompts[-1]["turnOrigin"] == "scheduled"
     return box.status("r")["loops"] == 1 and box.status("r")["last"]["outcome"] in ("idle", "skipped")
 
 

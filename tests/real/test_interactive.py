@@ -24,7 +24,7 @@ def test_the_loop_does_work_and_goes_on_once_after_a_clear(box):
     assert sum("/loop</command-name>" in prompt for prompt in box.api.prompts("r")) == 1
     until(lambda: box.status("r")["loops"] == 1)
     transcripts = "".join(path.read_text() for path in box.home.glob(".claude/projects/*/*.jsonl"))
-    assert transcripts.count("Running scheduled task") >= 2  # real fires, not cycles that the host stood in for
+    assert transcripts.count('"turnOrigin":"scheduled"') >= 2  # real fires, not cycles that the host stood in for
 
 
 def test_it_is_back_after_a_kill_of_claude_or_of_the_host(box):

@@ -68,7 +68,8 @@ class World:
             if name in self.loops:
                 if self.busy or self.dialog or self.frozen:
                     return self.later(5, fire)
-                self.machine.prompt_submitted(("fire", self.role.prompt), self.role.prompt)
+                self.busy = True  # the screen shows it before the hook is heard
+                self.later(0.05, lambda: self.machine.prompt_submitted(("fire", self.role.prompt), self.role.prompt))
                 self.later(period - self.now % period + jitter, fire)
             return None
 
@@ -191,6 +192,8 @@ class World:
                     self.think(prompt)
                 elif source == "typed":
                     self.draft = prompt
+                elif not machine.turn:
+                    self.busy = False
             case s.Answer("tick"):
                 self.later(self.role.every, self.tick)
             case s.Begin(kind):

@@ -6,6 +6,7 @@ import re
 import shlex
 import sys
 from contextlib import suppress
+from math import inf
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -58,10 +59,15 @@ def interactive(job: Job, env: dict[str, str], resume: str) -> Launch:
     return _launch(job, env | {"TERM": "xterm-256color"}, settings, ["--resume", resume] if resume else [], "")
 
 
-def headless(job: Job, env: dict[str, str], flags: list[str], briefing: str) -> Launch:
+def headless(job: Job, env: dict[str, str], flags: list[str], briefing: str, usd_left: float) -> Launch:
     """The prompt goes on stdin: in argv, one that starts with a dash is refused."""
     flags = ["-p", "--output-format", "stream-json", "--verbose", "--no-session-persistence", *flags]
-    return _launch(job, env, {}, flags, briefing)
+    argv, env = _launch(job, env, {}, flags, briefing)
+    if usd_left < inf:
+        with suppress(ValueError):
+            usd_left = min([usd_left, *map(float, _take(argv, "--max-budget-usd"))])
+        argv += ["--max-budget-usd", f"{max(usd_left, 1e-6):.6f}"]
+    return Launch(argv, env)
 
 
 def _launch(job: Job, env: dict[str, str], settings: dict[str, Any], flags: list[str], briefing: str) -> Launch:

@@ -1,6 +1,7 @@
 """Claude's screen: whether its prompt is empty, what a dialog asks, and how to type at it."""
 
 import re
+from itertools import pairwise
 from typing import Any, ClassVar, NamedTuple
 
 import pyte
@@ -10,6 +11,7 @@ from agentunits.text import one_line, printable
 # Keyboard-protocol switches and device strings, which pyte would print or take for colours.
 UNKNOWN_TO_PYTE = re.compile(rb"\x1b\[[<>=][\d;]*[ -/]*[@-~]|\x1b[P_].*?\x1b\\")
 UNFINISHED = re.compile(rb"\x1b(\[[<>=]?[\d;]{0,16})?\Z")
+OVERAGE = re.compile(r" {3,}(You're n|N)ow using (usage credits|extra usage)")
 QUIT_WORDS = ("exit", "quit", ":q", ":q!", ":wq", ":wq!")
 COLOURS = {name: code - 30 for code, name in {**pyte.graphics.FG_ANSI, **pyte.graphics.FG_AIXTERM}.items()}
 STYLES = {"bold": "1", "blink": "2", "italics": "3", "underscore": "4", "reverse": "7", "strikethrough": "9"}
@@ -111,6 +113,10 @@ class Screen:
         if bottom == top + 2 and lines[row].startswith("❯") and self._only_placeholder(row):
             return Reading("empty", busy, unknown_command=unknown)
         return Reading("draft", busy, "\n".join(line[2:] for line in lines[top + 1 : bottom]))
+
+    def shows_overage(self) -> bool:
+        """A passing notice, right-aligned above the input box, is all that an interactive claude says of it."""
+        return any(OVERAGE.match(line) and below.startswith("───") for line, below in pairwise(self.lines()))
 
     def _only_placeholder(self, row: int) -> bool:
         cells = [self._grid.buffer[row][column] for column in range(2, self._grid.columns)]

@@ -61,6 +61,7 @@ class Turn:
     windows: dict[str, tuple[float, float]] = field(default_factory=dict)  # percent used, and when it resets
     overage: bool = False
     result: Event | None = None
+    booked: tuple[int, float] = (0, 0.0)  # the tokens and dollars that are in the ledger
     counted: dict[str, int] = field(default_factory=dict)  # each block of a message repeats its usage
 
     def feed(self, event: Event) -> list[str]:
@@ -121,6 +122,8 @@ class Turn:
 
     def failure(self) -> tuple[str, str] | None:
         """The outcome and its reason, if the turn went wrong. Told by fields, never by wording."""
+        if self.error == "error_max_budget_usd":
+            return "interrupted", "its budget is used up"
         if self.error == "rate_limit":
             return "limited", one_line(self.answer)
         if self.error in NO_LOGIN:

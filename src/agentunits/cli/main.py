@@ -12,7 +12,7 @@ from agentunits.text import printable
 
 SECTIONS = {
     "Install a fleet": ("render", "apply", "down"),
-    "Watch it": ("status", "logs", "history", "state", "peek"),
+    "Watch it": ("status", "logs", "history", "state", "usage", "peek"),
     "Steer it": ("run", "send", "attach", "clear", "restart", "pause", "resume"),
 }
 NAMES = [name for names in SECTIONS.values() for name in names]

@@ -1,11 +1,12 @@
 """Where each role stands, gathered from systemd, the ledger and the role's own word."""
 
+import time
 from contextlib import suppress
 from math import inf
 from typing import Any, NamedTuple
 
 from agentunits.cli.output import say
-from agentunits.cycle import admit, stuck
+from agentunits.cycle import admit
 from agentunits.cycle.result import GOOD, NO_REPORT
 from agentunits.errors import Error
 from agentunits.fleet import schedule
@@ -79,8 +80,8 @@ def _of(job: Job, book: Ledger, states: dict[str, str], due: float | None, recen
     state, reason = _state(job, book, states, said, barrier)
     due = said.get("next") or due
     if barrier and state == barrier.state:
-        due = barrier.until if barrier.until < inf else None
-    elif due and (opens := schedule.inactive_until(job, due)):
+        due = None if barrier.until == inf else barrier.until if barrier.until > time.time() else due
+    elif due and job.role.every and (opens := schedule.inactive_until(job, due)):
         due = opens
     if denied := book.note(job.role.name, "denied"):
         reason = "; ".join(filter(None, (reason, f"denied {', '.join(denied)}")))
@@ -103,8 +104,6 @@ def _state(
         return "stopped", f"{what} is not running. Run `agentunits apply`"
     if barrier:
         return barrier.state, barrier.reason.removeprefix(barrier.state).lstrip(": ")
-    if rut := stuck.standing(book, job):
-        return "stuck", f"{rut[0]}; its next cycle is a try"
     if failure := book.note(job.role.name, "last_failure"):
         return "failing", failure
     return "waiting", said.get("reason", "").removeprefix("between cycles")

@@ -1,11 +1,12 @@
 """Whether a turn may reach the model: the one path for both modes."""
 
 import time
+from collections.abc import Callable
 from math import inf
 from typing import NamedTuple
 
 from agentunits.claude import environment
-from agentunits.cycle import alerts, gates, record, stuck, watch
+from agentunits.cycle import alerts, budget, gates, quota, record, stuck, watch
 from agentunits.cycle.result import CYCLE, Result
 from agentunits.errors import Error
 from agentunits.fleet import schedule
@@ -18,6 +19,7 @@ class Barrier(NamedTuple):
     state: str
     reason: str
     until: float = inf
+    owes: bool = True  # a cycle that it stops is made up for when it lifts
 
 
 class Verdict(NamedTuple):
@@ -28,6 +30,11 @@ class Verdict(NamedTuple):
     gate_output: str = ""
     gate_saw: str = ""
     watched: int = 0
+
+    def stamped(self, result: Result) -> Result:
+        """What the cycle was shown counts as seen only if it goes well, so that a failure loses no work."""
+        result.gate_saw, result.watched = self.gate_saw, self.watched
+        return result
 
 
 def is_paused(book: Ledger, role: str) -> bool:
@@ -42,52 +49,55 @@ def set_paused(book: Ledger, roles: list[str], paused: bool) -> None:
         book.set_note(role, "paused", paused)
 
 
-def barrier(book: Ledger, job: Job, kind: str = CYCLE) -> Barrier | None:
+def barrier(book: Ledger, job: Job) -> Barrier | None:
     """What stops this role for now. `status` shows the same."""
-    name = job.role.name
+    name, now = job.role.name, time.time()
     if is_paused(book, name):
         return Barrier("paused", f"paused until `agentunits resume {name}`")
-    if (found := stuck.standing(book, job)) and found[1] > time.time():
-        return Barrier("stuck", f"stuck: {found[0]}", found[1])
-    return None
+    found = [Barrier("held", f"held: {hold.reason}", hold.until) for hold in quota.holds(book, job)]
+    if rut := stuck.standing(book, job):
+        found.append(Barrier("stuck", f"stuck: {rut[0]}", rut[1]))
+    if spent := budget.exhausted(book, job):
+        midnight = schedule.around(job.fleet, "00:00", now)[1]
+        found.append(Barrier("held", f"held: {spent}, until midnight", midnight, owes=watch.has_news(book, job)))
+    return max(found, key=lambda each: each.until, default=None)
 
 
-def check(job: Job, kind: str = CYCLE) -> Verdict:
-    """The checks that cost nothing. They are made again after any wait."""
+def check(job: Job, kind: str = CYCLE, *, going: bool = False) -> Verdict:
+    """The checks that cost nothing. They are made again, with `going`, after any wait."""
     with ledger.opened(job.fleet) as book:
-        alerts.nudge_courier(book, job)
-        if not (found := barrier(book, job, kind)):
+        alerts.follow_up(book, job)
+        found = barrier(book, job)
+        if not found or found.until <= time.time():  # then this turn is a stuck role's try, or a hold's probe
+            if going:
+                quota.take_probe(book, job)
             return Verdict()
-        if found.state == "stuck":
-            stuck.remind(book, job)
-    return _refuse(job, kind, Result("skipped", found.reason), found.until)
+    result = Result("skipped", found.reason)
+    if kind == CYCLE:
+        record.refused(job, result)
+    return Verdict(result, found.until if found.owes else inf)
 
 
-def admit(job: Job, kind: str = CYCLE) -> Verdict:
-    """Hours and gates are for cycles alone. A host's own turns wait only for a barrier."""
-    verdict, role = check(job, kind), job.role
+def admit(job: Job, kind: str = CYCLE, queue: Callable[[], None] = lambda: None) -> Verdict:
+    """Hours and gates are for cycles alone. `queue` waits until there is room for one that has passed them."""
+    verdict, role = check(job, kind, going=kind != CYCLE), job.role
     if verdict.refusal or kind != CYCLE:
         return verdict
     if opens := schedule.inactive_until(job, time.time()):
-        with ledger.opened(job.fleet) as book:
-            owed = opens if watch.has_news(book, job) else inf
-        return _refuse(job, kind, Result("skipped", f"outside its active hours, {role.active_hours}"), owed, alive=True)
+        with ledger.opened(job.fleet) as book:  # a long interval might never land inside the hours by itself
+            owed = opens if role.every or watch.has_news(book, job) else inf
+        return _refuse(job, Result("skipped", f"outside its active hours, {role.active_hours}"), owed)
     watch.let_settle(job)
     watched = watch.stamp(job)
     try:
         closed, output, saw = _gates(job)
-        refusal = Result("skipped", closed) if closed else None
     except Error as error:
-        refusal, output, saw = Result("failed", str(error)), "", ""
-    if refusal:
-        with ledger.opened(job.fleet) as book:
-            watch.mark_seen(book, job, watched)
-        return _refuse(job, kind, refusal, inf, alive=True, gated=True)._replace(watched=watched)
-    return (
-        check(job)._replace(gate_output=output, gate_saw=saw, watched=watched)
-        if saw or role.when
-        else Verdict(watched=watched)
-    )
+        return _refuse(job, Result("failed", str(error)), inf)
+    if closed:
+        return _refuse(job, Result("skipped", closed, watched=watched), inf, gated=True)
+    queue()
+    verdict = check(job, going=True)
+    return verdict if verdict.refusal else Verdict(None, inf, output, saw, watched)
 
 
 def _gates(job: Job) -> tuple[str, str, str]:
@@ -108,9 +118,9 @@ def _gates(job: Job) -> tuple[str, str, str]:
     return "", "\n".join(filter(None, outputs)), saw
 
 
-def _refuse(
-    job: Job, kind: str, result: Result, retry_at: float, *, alive: bool = False, gated: bool = False
-) -> Verdict:
-    if kind == CYCLE:
-        record.refused(job, result, alive=alive, gated=gated)
+def _refuse(job: Job, result: Result, retry_at: float, *, gated: bool = False) -> Verdict:
+    """For want of work, or outside its hours. That is a sign of life, unless the role is stuck or held as well."""
+    with ledger.opened(job.fleet) as book:
+        alive = not barrier(book, job)
+    record.refused(job, result, alive=alive, gated=gated)
     return Verdict(result, retry_at)

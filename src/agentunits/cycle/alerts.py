@@ -4,7 +4,7 @@ import json
 import time
 
 from agentunits.fleet import schedule
-from agentunits.fleet.model import Job
+from agentunits.fleet.model import Job, Role
 from agentunits.store.ledger import Ledger
 from agentunits.systemd import journal, transient
 from agentunits.text import one_line
@@ -20,6 +20,7 @@ def tell(
     fleet, who = job.fleet, job.role.name if who is None else who
     text = f"{'still: ' * (event == 'reminder')}{one_line(text, 1000)}"
     priority = journal.NOTICE if event == "recovery" else journal.ERROR
+    job = job if who in (FLEET, job.role.name) else Job(fleet, Role(who))
     book.afterwards(
         lambda: journal.log(job, f"{text}{f'. Run: {fix}' if fix else ''}", priority, event=event, kind=kind)
     )
@@ -29,12 +30,14 @@ def tell(
 
 
 def trouble(book: Ledger, job: Job, key: str, text: str, fix: str, *, who: str | None = None) -> None:
-    """Open an incident. Call it whenever the trouble shows: it tells once, and then once a day."""
-    who, now = job.role.name if who is None else who, time.time()
+    """Open an incident, and tell of it unless it is open already."""
+    who = job.role.name if who is None else who
     row = book.row("SELECT told FROM incidents WHERE role = ? AND key = ?", who, key)
-    if not row or abs(now - row["told"]) >= REMINDER:
-        book.write("REPLACE INTO incidents VALUES (?, ?, ?)", who, key, now)
-        tell(book, job, key.partition(":")[0], text, fix, event="reminder" if row else "alert", who=who)
+    book.write(
+        "REPLACE INTO incidents VALUES (?, ?, ?, ?, ?)", who, key, text, fix, row["told"] if row else time.time()
+    )
+    if not row:
+        tell(book, job, key.partition(":")[0], text, fix, who=who)
 
 
 def settled(book: Ledger, job: Job, key: str, text: str = "", *, who: str | None = None) -> None:
@@ -58,7 +61,19 @@ def _post(book: Ledger, job: Job, message: dict[str, str | None]) -> None:
     book.afterwards(lambda: transient.run(job.fleet, "deliver"))
 
 
-def nudge_courier(book: Ledger, job: Job) -> None:
-    """The timer of a retry does not survive a reboot."""
-    if book.row("SELECT 1 FROM outbox WHERE due < ?", time.time() - 5):
+def follow_up(book: Ledger, job: Job) -> None:
+    """Done at each admission, for the whole fleet: daily reminders, and retries whose timer a reboot has lost."""
+    now = time.time()
+    for row in book.rows("SELECT * FROM incidents WHERE abs(? - told) >= ?", now, REMINDER):
+        if row["role"] in (FLEET, *job.fleet.names):
+            book.write("UPDATE incidents SET told = ? WHERE role = ? AND key = ?", now, row["role"], row["key"])
+            tell(book, job, row["key"].partition(":")[0], row["text"], row["fix"], event="reminder", who=row["role"])
+        else:
+            settled(book, job, row["key"], who=row["role"])
+    if book.row("SELECT 1 FROM outbox WHERE due < ?", now - 5):
         book.afterwards(lambda: transient.run(job.fleet, "deliver"))
+
+
+def acknowledge(book: Ledger, job: Job) -> None:
+    """A person has seen to the role. Whatever is still wrong will be told anew."""
+    book.write("DELETE FROM incidents WHERE role = ?", job.role.name)

@@ -13,9 +13,18 @@ from agentunits.errors import Error
 MAX_LINE = 16 * 2**20
 GRACE = 3
 
+Handler = Callable[[bytes], None]
+
 
 class Child:
-    def __init__(self, argv: Sequence[str], workdir: str, env: dict[str, str], stdin: bytes = b"") -> None:
+    def __init__(
+        self,
+        argv: Sequence[str],
+        workdir: str,
+        env: dict[str, str],
+        stdin: bytes = b"",
+        stop_signal: int = signal.SIGTERM,
+    ) -> None:
         with open(os.memfd_create("stdin"), "w+b") as source:
             source.write(stdin)
             source.seek(0)
@@ -26,58 +35,64 @@ class Child:
                 )
             except OSError as error:
                 raise Error(f"cannot start {argv[0]} in {workdir}: {error.strerror}") from None
+        self._stop_signal = stop_signal
+        self._exited = os.pidfd_open(self._process.pid)
+        self._streams: dict[int, tuple[Handler, bytearray]] = {}
         self.deadline = 0.0  # a line's handler may move it
 
-    def wait(self, seconds: float, out: Callable[[bytes], None], err: Callable[[bytes], None]) -> int | None:
+    def wait(self, seconds: float, out: Handler, err: Handler) -> int | None:
         """Hand on each line until the program exits. Returns its exit code, or None if the deadline came first."""
-        self.deadline = time.monotonic() + seconds
-        assert self._process.stdout and self._process.stderr
-        exited = os.pidfd_open(self._process.pid)
-        streams = {self._process.stdout.fileno(): (out, bytearray()), self._process.stderr.fileno(): (err, bytearray())}
-        reading = list(streams)
+        self.deadline, in_time = time.monotonic() + seconds, False
+        with self._process as process:
+            assert process.stdout and process.stderr
+            self._streams = {process.stdout.fileno(): (out, bytearray()), process.stderr.fileno(): (err, bytearray())}
+            try:
+                in_time = self._read_until(lambda: self.deadline)
+            finally:
+                self._end(in_time)
+        return process.returncode if in_time else None
+
+    def _end(self, has_exited: bool) -> None:
         try:
-            # Its exit ends the wait, not the end of its output: a child of its own may keep the pipes open.
-            while (left := self.deadline - time.monotonic()) > 0:
-                ready = select.select([*reading, exited], [], [], left)[0]
-                for descriptor in set(ready) - {exited}:
-                    if not _read_lines(descriptor, *streams[descriptor]):
-                        reading.remove(descriptor)
-                if exited in ready:
-                    self._signal(signal.SIGKILL)
-                    for descriptor in select.select(reading, [], [], 0)[0]:
-                        _read_lines(descriptor, *streams[descriptor])
-                    for handle, rest in streams.values():
-                        if rest:
-                            handle(bytes(rest))
-                    return self._process.wait()
-            return None
+            if not has_exited:
+                self._signal(self._stop_signal)
+                give_up = time.monotonic() + GRACE
+                self._read_until(lambda: give_up)
         finally:
-            self._end(exited)
+            self._signal(signal.SIGKILL)
+            os.close(self._exited)
+        for descriptor in select.select(list(self._streams), [], [], 0)[0]:
+            self._read(descriptor)
+        for handle, rest in self._streams.values():
+            if rest:
+                handle(bytes(rest))
+
+    def _read_until(self, deadline: Callable[[], float]) -> bool:
+        """Its exit ends the wait, not the end of its output: a child of its own may keep the pipes open."""
+        while (left := deadline() - time.monotonic()) > 0:
+            ready = select.select([*self._streams, self._exited], [], [], left)[0]
+            for descriptor in set(ready) - {self._exited}:
+                self._read(descriptor)
+            if self._exited in ready:
+                return True
+        return False
+
+    def _read(self, descriptor: int) -> None:
+        """A line past MAX_LINE is cut there."""
+        handle, partial = self._streams[descriptor]
+        if not (data := os.read(descriptor, 2**20)):
+            del self._streams[descriptor]
+        *ends, rest = (data or b"\n" * bool(partial)).split(b"\n")
+        for end in ends:
+            line = bytes(partial) + end
+            partial.clear()
+            handle(line)
+        if len(partial) < MAX_LINE:
+            partial += rest
 
     def _signal(self, number: int) -> None:
         with suppress(ProcessLookupError, PermissionError):
             os.killpg(self._process.pid, number)
-
-    def _end(self, exited: int) -> None:
-        if self._process.returncode is None:
-            self._signal(signal.SIGTERM)
-            select.select([exited], [], [], GRACE)
-            self._signal(signal.SIGKILL)
-        self._process.__exit__(None, None, None)
-        os.close(exited)
-
-
-def _read_lines(descriptor: int, handle: Callable[[bytes], None], partial: bytearray) -> bool:
-    """Returns False at the end of the stream. A line past MAX_LINE is cut there."""
-    data = os.read(descriptor, 2**20)
-    *ends, rest = data.split(b"\n")
-    for end in ends:
-        line = bytes(partial) + end
-        partial.clear()
-        handle(line)
-    if len(partial) < MAX_LINE:
-        partial += rest
-    return bool(data)
 
 
 def ending(code: int) -> str:

@@ -15,6 +15,7 @@ from agentunits.errors import Error
 from agentunits.fleet import envfile, snapshot
 from agentunits.fleet.model import Fleet
 from agentunits.store import ledger
+from agentunits.store.ledger import Row
 from agentunits.systemd import transient
 from agentunits.text import span
 
@@ -26,33 +27,45 @@ Message = dict[str, Any]
 
 def deliver(fleet: Fleet) -> int:
     with files.locked(fleet.run_dir / "_courier.lock"):
-        while True:
-            with ledger.opened(fleet) as book:
-                row = book.row("SELECT * FROM outbox ORDER BY due")
-            if not row or row["due"] > time.time():
-                break
-            message, done = json.loads(row["message"]), json.loads(row["done"])
-            if "ping" in message:
-                failures = _ping(fleet, message) if time.time() - row["created"] < 600 else []
-            else:
-                failures = send(fleet, message, done)
-            # A late ping would say something that is no longer so.
-            retry = failures and "ping" not in message and time.time() - row["created"] < GIVE_UP
-            wait = min(5 * 2 ** row["tries"], 1800)
-            for failure in failures:
-                print(f"<4>{failure}; {f'next try in {span(wait)}' if retry else 'dropped'}", file=sys.stderr)
-            with ledger.opened(fleet) as book:
-                if retry:
-                    update = "UPDATE outbox SET due = ?, tries = tries + 1, done = ? WHERE created = ?"
-                    book.write(update, time.time() + wait, json.dumps(done), row["created"])
-                else:
-                    book.write("DELETE FROM outbox WHERE created = ?", row["created"])
-    if row:
-        transient.run(fleet, "deliver", at=row["due"])
+        with ledger.opened(fleet) as book:
+            rows = book.rows("SELECT * FROM outbox ORDER BY created")
+        messages = [(row, json.loads(row["message"])) for row in rows]
+        # No channel may hear that a trouble is over before it has heard of the trouble.
+        up_to_date: dict[object, list[int]] = {}
+        for row, message in sorted(messages, key=lambda each: "ping" not in each[1]):
+            subject, done = (message["role"], message.get("kind")), json.loads(row["done"])
+            if not _attempt(fleet, row, message, done, up_to_date.get(subject)):
+                up_to_date[subject] = done
+        with ledger.opened(fleet) as book:
+            [(due,)] = book.rows("SELECT min(due) FROM outbox")
+    if due:
+        transient.run(fleet, "deliver", at=due)
     return 0
 
 
-def send(fleet: Fleet, alert: Message, done: list[int]) -> list[str]:
+def _attempt(fleet: Fleet, row: Row, message: Message, done: list[int], only: list[int] | None) -> bool:
+    """Returns whether the message is done with."""
+    now = time.time()
+    if row["due"] > now + 0.5:
+        return False
+    if "ping" in message:  # a late one would say what is no longer so
+        failures, retry = _ping(fleet, message) if now - row["created"] < 600 else [], False
+    else:
+        failures = send(fleet, message, done, only)
+        retry = bool(failures) and now - row["created"] < GIVE_UP
+    wait = min(5 * 2 ** row["tries"], 1800)
+    for failure in failures:
+        print(f"<4>{failure}; {f'next try in {span(wait)}' if retry else 'dropped'}", file=sys.stderr)
+    with ledger.opened(fleet) as book:
+        if retry:
+            update = "UPDATE outbox SET due = ?, tries = tries + 1, done = ? WHERE created = ?"
+            book.write(update, time.time() + wait, json.dumps(done), row["created"])
+        else:
+            book.write("DELETE FROM outbox WHERE created = ?", row["created"])
+    return not retry
+
+
+def send(fleet: Fleet, alert: Message, done: list[int], only: list[int] | None = None) -> list[str]:
     """Send to each channel whose checksum is not yet in `done`. Returns the failures, which name no URL."""
     channels = [(f"notify URL {number}", url, _apprise) for number, url in enumerate(fleet.notify, 1)]
     channels += [("notify_command", fleet.notify_command, _command)] if fleet.notify_command else []
@@ -60,6 +73,8 @@ def send(fleet: Fleet, alert: Message, done: list[int]) -> list[str]:
     for name, address, carry in channels:
         if (checksum := zlib.crc32(address.encode())) not in done:
             try:
+                if only is not None and checksum not in only:
+                    raise Error("an earlier alert has yet to reach it")
                 carry(fleet, address, alert)
                 done.append(checksum)
             except Error as error:

@@ -1,14 +1,18 @@
 """A C-mode cycle's `claude -p`."""
 
 import json
+import signal
 import time
+from contextlib import suppress
 
 from agentunits.claude import launch
 from agentunits.claude.turn import Event, Turn, parse
+from agentunits.cycle import budget, record
 from agentunits.cycle.child import Child, ending
 from agentunits.cycle.result import NO_REPORT, REPORT_SCHEMA, Result, parse_report, reported
+from agentunits.errors import Error
 from agentunits.fleet.model import Job
-from agentunits.store import live
+from agentunits.store import ledger, live
 from agentunits.systemd import journal
 from agentunits.text import one_line, span
 
@@ -16,24 +20,27 @@ LINGER = 5  # claude sometimes stays on after its result
 
 
 class Headless:
-    def __init__(self, job: Job, turn: Turn) -> None:
-        self._job, self._turn = job, turn
+    def __init__(self, job: Job, started: float, turn: Turn) -> None:
+        self._job, self._started, self._turn = job, started, turn
         self._refusal = self._complaint = ""
+        self._finished = False
         self._subagents: set[str] = set()
 
     def run(self, env: dict[str, str], briefing: str) -> Result:
         role, turn = self._job.role, self._turn
         flags = ["--json-schema", json.dumps(REPORT_SCHEMA)] if role.state else []
-        argv, env = launch.headless(self._job, env, flags, briefing)
-        self._child = Child(argv, role.workdir, env, role.prompt.encode())
+        with ledger.opened(self._job.fleet) as book:
+            argv, env = launch.headless(self._job, env, flags, briefing, budget.usd_left(book, self._job))
+        # On SIGINT, but not on SIGTERM, claude still says what the cycle has cost.
+        self._child = Child(argv, role.workdir, env, role.prompt.encode(), stop_signal=signal.SIGINT)
         self._limit = time.monotonic() + role.timeout
         code = self._child.wait(role.timeout, self._line, self._error_line)
         if self._refusal:
             return Result("failed", self._refusal, turn)
+        if code is None and not self._finished and not turn.unknown_command:
+            return Result("timeout", f"no result after {span(role.timeout)}. {self._complaint}", turn)
         if failure := turn.failure():
             return Result(*failure, turn)
-        if code is None and (turn.result is None or self._subagents):
-            return Result("timeout", f"no result after {span(role.timeout)}. {self._complaint}", turn)
         if code is not None and (code or turn.result is None):
             return Result("failed", f"claude {ending(code)}: {self._complaint or 'it gave no result'}", turn)
         try:
@@ -51,6 +58,8 @@ class Headless:
     def _line(self, line: bytes) -> None:
         if not (event := parse(line)):
             return
+        if self._finished and time.monotonic() >= self._child.deadline:
+            return  # the answer to our own interrupt
         for call in self._turn.feed(event):
             journal.log(self._job, f"> {one_line(call)}", event="tool")
             live.publish(self._job, "working", call)
@@ -64,12 +73,14 @@ class Headless:
                 self._subagents.add(task)
             case {"subtype": "task_notification", "task_id": task}:
                 self._subagents.discard(task)
+        if event.get("type") == "assistant":
+            with suppress(Error, OSError), ledger.opened(self._job.fleet) as book:
+                record.spend(book, self._job, self._started, self._turn)
         if self._refusal or self._turn.unknown_command:
             self._child.deadline = 0
-        elif event.get("type") == "result" and not self._subagents:
-            self._child.deadline = min(self._limit, time.monotonic() + LINGER)
-        elif event.get("type") == "assistant":
-            self._child.deadline = self._limit
+        elif event.get("type") in ("result", "assistant") and time.monotonic() < self._child.deadline:
+            self._finished = event["type"] == "result" and not self._subagents
+            self._child.deadline = min(self._limit, time.monotonic() + LINGER) if self._finished else self._limit
 
     def _check_start(self, init: Event) -> None:
         """Stop at once what would only spend tokens."""

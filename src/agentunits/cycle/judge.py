@@ -2,7 +2,7 @@
 
 import json
 
-from agentunits.cycle import alerts, stuck
+from agentunits.cycle import alerts, stuck, watch
 from agentunits.cycle.result import BAD, CYCLE, GOOD, NO_REPORT, REFUSED, Result
 from agentunits.fleet.model import Job
 from agentunits.store.ledger import Ledger
@@ -18,11 +18,12 @@ def judge(book: Ledger, job: Job, result: Result, kind: str) -> None:
         return
     name, good = job.role.name, result.outcome in GOOD
     alerts.ping(book, job, "" if good else "fail")
-    book.set_note(name, "last_failure", None if good else one_line(result.reason or result.outcome))
-    if result.outcome in REFUSED:
+    if result.outcome in REFUSED:  # that is the account's trouble, and has been told as such
         return
-    if good and result.gate_saw:
-        book.set_note(name, "gate_saw", result.gate_saw)
+    book.set_note(name, "last_failure", None if good else one_line(result.reason or result.outcome))
+    if good:
+        book.set_note(name, "gate_saw", result.gate_saw or None)
+        watch.mark_seen(book, job, result.watched)
     if job.role.mode == "C":
         stuck.judge(book, job, result)
     logs = f"agentunits logs {name}"
@@ -41,7 +42,7 @@ def judge(book: Ledger, job: Job, result: Result, kind: str) -> None:
         key = f"needs_human:{report.target.casefold()}"
         if report.result == "needs_human":
             text = f"it needs a person for {report.target or report.action}: {report.summary}"
-            alerts.trouble(book, job, key, text, f"agentunits history {name}")
+            alerts.trouble(book, job, key, text, f"agentunits resume {name}  # once you have seen to it")
         elif report.result == "done":
             alerts.settled(book, job, key)
 

@@ -2,7 +2,8 @@
 
 import time
 
-from agentunits.cycle import alerts, watch
+from agentunits.claude.turn import Turn
+from agentunits.cycle import alerts, budget, quota, watch
 from agentunits.cycle.judge import gate_works, judge
 from agentunits.cycle.result import BAD, CYCLE, REFUSED, Result
 from agentunits.fleet.model import Job
@@ -12,13 +13,12 @@ from agentunits.systemd import journal
 from agentunits.text import count, one_line, span
 
 
-def begin(job: Job, kind: str = CYCLE, watched: int = 0) -> float:
+def begin(job: Job, kind: str = CYCLE) -> float:
     """Open a turn's row, so that even a kill leaves a trace. Returns its start, which is its key."""
     with ledger.opened(job.fleet) as book:
         started = _open(book, job, kind)
         if kind == CYCLE:
-            book.set_note(job.role.name, "owed", None)
-            watch.mark_seen(book, job, watched)
+            budget.tally(book, job, cycles=1)
             alerts.ping(book, job, "start")
     journal.log(job, f"{kind} started", event="start", kind=kind)
     return started
@@ -26,22 +26,46 @@ def begin(job: Job, kind: str = CYCLE, watched: int = 0) -> float:
 
 def _open(book: Ledger, job: Job, kind: str) -> float:
     started = time.time()
+    book.write("DELETE FROM notes WHERE role = ? AND name = 'wake'", job.role.name)
     book.write("REPLACE INTO turns (role, started, kind) VALUES (?, ?, ?)", job.role.name, started, kind)
     return started
 
 
-def spend(book: Ledger, job: Job, started: float, tokens: int, usd: float) -> None:
-    update = "UPDATE turns SET tokens = tokens + ?, usd = usd + ? WHERE role = ? AND started = ?"
-    book.write(update, tokens, usd, job.role.name, started)
+def spend(book: Ledger, job: Job, started: float, turn: Turn) -> None:
+    """Book what the turn has used since the last call, so that a kill loses none of it."""
+    total = (turn.tokens, turn.usd)
+    if total != turn.booked:
+        tokens, usd = turn.tokens - turn.booked[0], turn.usd - turn.booked[1]
+        update = "UPDATE turns SET tokens = tokens + ?, usd = usd + ? WHERE role = ? AND started = ?"
+        book.write(update, tokens, usd, job.role.name, started)
+        budget.tally(book, job, tokens=tokens, usd=usd)
+        book.afterwards(lambda: setattr(turn, "booked", total))
 
 
 def finish(job: Job, started: float, result: Result, kind: str = CYCLE) -> None:
     _log(job, kind, result, max(time.time() - started, 0))
     with ledger.opened(job.fleet) as book:
+        if job.role.mode == "C" and result.turn.result is None and not result.turn.usd:
+            result.turn.usd = _estimate(book, job, started, result.turn)
         _close(book, job, started, result)
-        if job.role.mode == "C":  # a host books its usage as it goes
-            spend(book, job, started, result.turn.tokens, result.turn.usd)
+        spend(book, job, started, result.turn)
+        if kind == CYCLE:  # one that the API refused has used nothing of the budget
+            budget.tally(
+                book, job, idle=result.outcome == "idle", cycles=-(result.outcome in REFUSED and not result.turn.tokens)
+            )
+        quota.judge(book, job, result, started)
         judge(book, job, result, kind)
+
+
+def _estimate(book: Ledger, job: Job, started: float, turn: Turn) -> float:
+    """A killed claude reports no cost. So that a budget still binds, price its tokens as the role's others were."""
+    row = book.row("SELECT tokens FROM turns WHERE role = ? AND started = ?", job.role.name, started)
+    if not (tokens := max(turn.tokens, row["tokens"] if row else 0)):
+        return 0
+    priced = [
+        each for each in book.cycles(job.role.name, 50) or book.cycles(None, 50) if each["usd"] and each["tokens"]
+    ]
+    return tokens * sum(each["usd"] for each in priced) / sum(each["tokens"] for each in priced) if priced else 0
 
 
 def refused(job: Job, result: Result, *, alive: bool = False, gated: bool = False) -> None:
@@ -53,8 +77,10 @@ def refused(job: Job, result: Result, *, alive: bool = False, gated: bool = Fals
             judge(book, job, result, CYCLE)
         elif alive:
             alerts.ping(book, job, "")
-            if gated:
-                gate_works(book, job)
+        if gated:
+            budget.tally(book, job, gated=1)
+            watch.mark_seen(book, job, result.watched)
+            gate_works(book, job)
 
 
 def _log(job: Job, kind: str, result: Result, seconds: float) -> None:

@@ -54,6 +54,7 @@ class Result:
     turn: Turn = field(default_factory=Turn)
     report: Report | None = None
     gate_saw: str = ""  # a checksum of the output of when_changed
+    watched: int = 0  # the latest change in the watched paths, as the cycle began
 
     @property
     def summary(self) -> str:

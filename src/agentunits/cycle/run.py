@@ -2,10 +2,12 @@
 
 import signal
 import time
+from contextlib import suppress
+from math import inf
 
 from agentunits.claude import environment
 from agentunits.claude.turn import Turn
-from agentunits.cycle import admit, alerts, briefing, gates, record, spacing, wake
+from agentunits.cycle import admit, alerts, briefing, gates, quota, record, slots, spacing, wake
 from agentunits.cycle.result import BAD, Result
 from agentunits.errors import Error
 from agentunits.fleet.model import Job
@@ -33,36 +35,36 @@ def cycle(job: Job) -> int:
     record.close_abandoned(job, Result("interrupted", "the machine or the manager went down"))
     try:
         signal.signal(signal.SIGTERM, _stop)
-        verdict = _wait_for_turn(job)
+        _waiting(job, "about to start", 2 * gates.TIMEOUT)
+        if job.role.prompt:
+            with suppress(Error), ledger.opened(job.fleet) as book:  # a bad env_file fails the cycle further on
+                quota.identify(book, job, environment.of_role(job))
+        verdict = admit.admit(job, queue=lambda: _queue(job))
         result = verdict.refusal or _run(job, verdict)
         signal.signal(signal.SIGTERM, signal.SIG_IGN)
     except Stopped:
         return 0
     if result.outcome != "interrupted":
         wake.mark_ended(job)
-        wake.plan(job, verdict.retry_at)
+        wake.plan(job, result, verdict.retry_at)
     return int(result.outcome in BAD)
 
 
-def _wait_for_turn(job: Job) -> admit.Verdict:
-    _waiting(job, "about to start", 2 * gates.TIMEOUT)
-    verdict = admit.admit(job)
-    if verdict.refusal:
-        return verdict
+def _queue(job: Job) -> None:
+    slots.take(job, lambda ahead: _waiting(job, f"for a free slot, with {ahead} ahead of it", 10))
     wait = spacing.reserve(job) if job.role.prompt else 0
     _waiting(job, "about to start", wait)
     time.sleep(wait)
-    return again if wait and (again := admit.check(job)).refusal else verdict
 
 
 def _run(job: Job, verdict: admit.Verdict) -> Result:
     turn, before = Turn(), None
-    started = record.begin(job, watched=verdict.watched)
+    started = record.begin(job)
     try:
         try:
             live.publish(job, "working", "in a cycle")
             before = briefing.recall(job) if state.is_kept(job) else None
-            result = _work(job, turn, before, verdict.gate_output)
+            result = _work(job, started, turn, before, verdict.gate_output)
         except (Error, OSError) as error:
             result = Result("failed", str(error), turn)
         except Exception as error:  # claude's events change from week to week
@@ -70,17 +72,16 @@ def _run(job: Job, verdict: admit.Verdict) -> Result:
         signal.signal(signal.SIGTERM, signal.SIG_IGN)
     except Stopped:
         result = Result("interrupted", "stopped from outside", turn)
-    result.gate_saw = verdict.gate_saw
     if before:
         try:
             briefing.hand_on(job, before, started, result)
         except (Error, OSError) as error:
             result = Result("failed", f"its state could not be saved: {error}", turn)
-    record.finish(job, started, result)
+    record.finish(job, started, verdict.stamped(result))
     return result
 
 
-def _work(job: Job, turn: Turn, before: state.State | None, gate_output: str) -> Result:
+def _work(job: Job, started: float, turn: Turn, before: state.State | None, gate_output: str) -> Result:
     env = environment.of_role(job)
     if job.role.command:
         from agentunits.cycle import command
@@ -91,7 +92,7 @@ def _work(job: Job, turn: Turn, before: state.State | None, gate_output: str) ->
     from agentunits.cycle.headless import Headless
 
     parts = (briefing.compose(job, before) if before else "", gates.as_data(gate_output))
-    return Headless(job, turn).run(env, "\n\n".join(filter(None, parts)))
+    return Headless(job, started, turn).run(env, "\n\n".join(filter(None, parts)))
 
 
 def killed(job: Job, how: str) -> int:
@@ -102,7 +103,9 @@ def killed(job: Job, how: str) -> int:
         "oom-kill": "it ran out of memory and was killed",
     }.get(how)
     outcome = "timeout" if how in ("timeout", "watchdog") else "failed"
-    record.close_abandoned(job, Result(outcome, by_systemd or "its process was killed"))
+    record.close_abandoned(job, result := Result(outcome, by_systemd or "its process was killed"))
+    if job.role.mode == "C":
+        wake.plan(job, result, inf)
     if by_systemd:
         with ledger.opened(job.fleet) as book:
             alerts.trouble(book, job, "killed", by_systemd, f"agentunits logs {job.role.name}")

@@ -21,7 +21,7 @@ def rut(steps: Sequence[Step], result: str, length: int) -> str:
         latest = steps[-needed:]
         work = [" ".join(" ".join(step[1:]).casefold().split()) for step in latest]
         if len(latest) == needed and all(step[0] == result for step in latest) and work[period:] == work[:-period]:
-            named = " and ".join(f'"{" ".join(step[1:]).strip()}"' for step in latest[-period:])
+            named = " and ".join(f'"{" ".join(step[1:]).strip() or "its work"}"' for step in latest[-period:])
             return f"{named} {'failed' if result == 'failed' else 'was done'} {needed} times in a row"
     return ""
 
@@ -34,7 +34,11 @@ def judge(book: Ledger, job: Job, result: Result) -> None:
         steps = [*book.note(role.name, "steps", []), (report.result, report.action, report.target)]
         book.set_note(role.name, "steps", steps[-max(role.stuck_after, 4) :])
         failing = rut(steps, "failed", role.stuck_after)
-        repeating = rut(steps, "done", max(role.stuck_after, 2)) if role.on_repeat != "ignore" else ""
+        repeating = (
+            rut(steps, "done", max(role.stuck_after, 2))
+            if role.on_repeat != "ignore" and (report.action or report.target)
+            else ""
+        )
         book.set_note(role.name, "repeating", repeating or None)
     if repeating and role.on_repeat == "warn":
         alerts.trouble(book, job, "repeating", f"it repeats itself: {repeating}", f"agentunits history {role.name}")
@@ -46,7 +50,9 @@ def judge(book: Ledger, job: Job, result: Result) -> None:
     if reason or (was and result.outcome in BAD):
         book.set_note(role.name, "stuck", {"reason": reason or was["reason"], "tried": time.time()})
         book.afterwards(lambda: state.set_status(job, "stuck"))
-        remind(book, job)
+        more = "" if role.stuck_retry == inf else ", but for a try now and then"
+        text = f"stuck: {reason or was['reason']}. It has stopped{more}"
+        alerts.trouble(book, job, "stuck", text, f"agentunits resume {role.name}")
     elif was and result.outcome in GOOD:
         free(book, job, "a try went well, so it is cycling again")
 
@@ -57,14 +63,6 @@ def standing(book: Ledger, job: Job) -> tuple[str, float] | None:
     if not note or job.role.mode != "C" or (note["reason"] == OWN_WORD and not state.says_stuck(job)):
         return None
     return note["reason"], note["tried"] + job.role.stuck_retry
-
-
-def remind(book: Ledger, job: Job) -> None:
-    if stuck := standing(book, job):
-        more = "" if stuck[1] == inf else ", but for a try now and then"
-        alerts.trouble(
-            book, job, "stuck", f"stuck: {stuck[0]}. It has stopped{more}", f"agentunits resume {job.role.name}"
-        )
 
 
 def free(book: Ledger, job: Job, news: str = "") -> None:

@@ -8,9 +8,13 @@ from pathlib import Path
 
 from agentunits import files
 from agentunits.cycle import admit, alerts, watch
+from agentunits.cycle.result import BAD, REFUSED, Result
 from agentunits.fleet.model import Job
 from agentunits.store import ledger
+from agentunits.store.ledger import Ledger
 from agentunits.systemd import transient
+
+OWED, POSTPONED, LOOK = "owed", "postponed", "look"
 
 
 def _marker(job: Job) -> Path:
@@ -39,39 +43,52 @@ def is_needless(job: Job) -> bool:
         return False
     if not role.every:  # its timer is only for what changed while the fleet was down
         with ledger.opened(job.fleet) as book:
-            return not watch.has_news(book, job)
+            return not (watch.has_news(book, job) or is_owed(book, job))
     # A timer that has been restarted fires its OnStartupSec= once more, at the next daemon-reload.
     left = float(_marker(job).read_text()) + role.every - time.monotonic() if _marker(job).exists() else 0
     if left > 1:
-        _owe(job, time.time() + left)
+        _set(job, time.time() + left, POSTPONED)
     return left > 1
 
 
-def _owe(job: Job, at: float) -> None:
+def is_owed(book: Ledger, job: Job) -> bool:
+    return bool(book.note(job.role.name, "wake", [0, ""])[1] == OWED)
+
+
+def _set(job: Job, at: float, why: str) -> None:
+    """The note is what counts. A timer that finds none, or one for another time, does nothing."""
     with ledger.opened(job.fleet) as book:
-        book.set_note(job.role.name, "owed", at)
+        book.set_note(job.role.name, "wake", [at, why])
     transient.run(job.fleet, "wake", job.role.name, at=at)
 
 
-def plan(job: Job, retry_at: float) -> None:
+def plan(job: Job, result: Result, retry_at: float) -> None:
     """After a C cycle, or its refusal."""
+    now = time.time()
     with ledger.opened(job.fleet) as book:
         found = admit.barrier(book, job)
-        delay = watch.follow_up_delay(book, job) if job.role.watch and not found else 0
-    if found and found.state != "paused":
-        retry_at = min(found.until, (time.time() // alerts.REMINDER + 2) * alerts.REMINDER)  # at least to remind
+        if found and found.state != "paused":
+            missed = found.state == "stuck" or result.outcome in REFUSED or watch.has_news(book, job)
+            if missed and (found.until > now or result.outcome != "skipped"):
+                # At least once a day, for the reminder; at a fixed time, so that each skip asks for the same timer.
+                retry_at = max(min(found.until, (now // alerts.REMINDER + 1) * alerts.REMINDER), now + 1)
+        looks = job.role.watch and retry_at == inf and not (found and found.until > now)
+        delay = watch.follow_up_delay(book, job, failed=result.outcome in BAD) if looks else 0
     if retry_at < inf:
-        _owe(job, retry_at)
+        _set(job, retry_at, OWED)
     elif delay:
-        transient.run(job.fleet, "wake", job.role.name, at=time.time() + delay)
+        _set(job, now + delay, LOOK)
 
 
 def wake(job: Job) -> int:
     with ledger.opened(job.fleet) as book:
-        early = book.note(job.role.name, "owed", inf) - time.time()
-        if early > 1 and not watch.has_news(book, job):
+        at, why = book.note(job.role.name, "wake", [inf, ""])
+        if at > time.time() + 1:
             return 0
-    time.sleep(max(early, 0) if early <= 1 else 0)
-    if job.role.mode == "C":
+        book.set_note(job.role.name, "wake", None)
+    time.sleep(max(at - time.time(), 0))
+    with ledger.opened(job.fleet) as book:
+        due = why != LOOK or watch.has_news(book, job)
+    if due and job.role.mode == "C":
         transient.start(job.unit())
     return 0

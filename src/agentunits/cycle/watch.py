@@ -4,12 +4,14 @@ import os
 import time
 from contextlib import suppress
 
+from agentunits.cycle import alerts
 from agentunits.fleet.model import Job
 from agentunits.store.ledger import Ledger
 
 QUIET = 0.3
 LONGEST_BURST = 10
-FREE_FOLLOW_UPS = 3
+FREE_FOLLOW_UPS = 2
+LONG_CHAIN = 6
 
 
 def stamp(job: Job) -> int:
@@ -38,11 +40,17 @@ def has_news(book: Ledger, job: Job) -> bool:
     return bool(job.role.watch) and stamp(job) > book.note(job.role.name, "watched", 0)
 
 
-def follow_up_delay(book: Ledger, job: Job) -> float:
-    """How soon after a cycle to look for changes that were missed.
+def follow_up_delay(book: Ledger, job: Job, *, failed: bool) -> float:
+    """How soon after a cycle to look for changes that it missed, or failed at.
 
     An agent that always writes where it watches would call itself back for ever, so a long chain slows down.
     """
     chain: int = book.note(job.role.name, "chain", 0) + 1 if has_news(book, job) else 0
     book.set_note(job.role.name, "chain", chain or None)
-    return 0.5 if chain <= FREE_FOLLOW_UPS else min(5.0 * 3 ** min(chain - FREE_FOLLOW_UPS - 1, 10), 3600)
+    if not chain:
+        alerts.settled(book, job, "watch")
+    elif chain >= LONG_CHAIN and not failed:
+        text = "its watched paths change during every cycle, so it is being slowed down. Does it write there itself?"
+        alerts.trouble(book, job, "watch", text, f"agentunits logs {job.role.name}")
+    steps = chain if failed else chain - FREE_FOLLOW_UPS
+    return min(5.0 * 3 ** min(steps - 1, 10), 3600) if steps > 0 else 0.5

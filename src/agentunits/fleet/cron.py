@@ -2,8 +2,12 @@
 
 import re
 import subprocess
+from collections.abc import Sequence
+from datetime import UTC, datetime, timedelta
 from functools import cache
+from zoneinfo import ZoneInfo
 
+MINUTE = timedelta(minutes=1)
 MACROS = {
     "@hourly": "0 * * * *",
     "@daily": "0 0 * * *",
@@ -54,7 +58,7 @@ def _spell(values: set[int], low: int, high: int) -> str:
     return ",".join(f"{value:02}" for value in ordered)
 
 
-def to_calendars(line: str) -> list[str]:
+def to_calendars(line: str, zone: str = "") -> list[str]:
     """One expression or two: given both a day and a weekday, cron runs on either, and systemd only on both."""
     texts = MACROS.get(line.strip().lower(), line).lower().split()
     if len(texts) != len(FIELDS):
@@ -64,11 +68,49 @@ def to_calendars(line: str) -> list[str]:
     names = "" if len(weekdays) == 7 else ",".join(WEEKDAYS[each].title() for each in sorted(weekdays)) + " "
     month, day, time = _spell(months, 1, 12), _spell(days, 1, 31), f"{_spell(hours, 0, 23)}:{_spell(minutes, 0, 59)}"
     day_exists = any(min(days) <= LONGEST[each - 1] for each in months)
-    if not texts[2].startswith("*") and not texts[4].startswith("*"):
-        return [f"*-{month}-{day} {time}"] * day_exists + [f"{names}*-{month}-* {time}"]
-    if not day_exists:
+    either = not texts[2].startswith("*") and not texts[4].startswith("*")
+    if not (either or day_exists):
         raise ValueError("never fires: none of its months has such a day.")
-    return [f"{names}*-{month}-{day} {time}"]
+    calendars = (
+        [f"*-{month}-{day} {time}"] * day_exists + [f"{names}*-{month}-* {time}"]
+        if either
+        else [f"{names}*-{month}-{day} {time}"]
+    )
+    # When the clocks jump over a job's fixed time, cron runs it after the jump, and systemd not at all.
+    for lost in [] if texts[0].startswith("*") or texts[1].startswith("*") else _lost_minutes(zone):
+        on_day = (any if either else all)((lost[0].day in days, lost[0].isoweekday() % 7 in weekdays))
+        if on_day and lost[0].month in months and any(each.hour in hours and each.minute in minutes for each in lost):
+            calendars.append(f"{lost[-1] + MINUTE:%Y-%m-%d %H:%M}")
+    return [f"{calendar} {zone}".strip() for calendar in calendars]
+
+
+@cache
+def _lost_minutes(zone: str) -> list[list[datetime]]:
+    """The times of day that do not exist, for each jump of the clocks in this year and the next nine."""
+    tz = ZoneInfo(zone) if zone else None
+
+    def shown(moment: int) -> datetime:
+        return datetime.fromtimestamp(moment, tz).replace(tzinfo=None)
+
+    first, jumps = int(datetime(datetime.now().year, 1, 1, tzinfo=UTC).timestamp()), []
+    for day in range(first, first + 3653 * 86400, 86400):
+        if shown(day + 86400) - shown(day) > timedelta(days=1):
+            jump = next(at for at in range(day + 900, day + 86401, 900) if shown(at) - shown(at - 60) > MINUTE)
+            before = shown(jump - 60)
+            jumps.append([before + MINUTE * step for step in range(1, (shown(jump) - before) // MINUTE)])
+    return jumps
+
+
+def fires(calendars: Sequence[str], most: int) -> list[float]:
+    """The next moments at which a timer with these expressions would fire."""
+    moments = []
+    for expression in calendars:
+        # Each moment is printed in the machine's zone and then, unless that is UTC, in UTC.
+        printed = re.findall(
+            r"(?:elapse|#\d+|UTC\)): \w+ (\S+ \S+) UTC", analyze(f"--iterations={most}", "--", expression)
+        )
+        moments += [datetime.fromisoformat(f"{each}Z").timestamp() for each in printed]
+    return sorted(set(moments))[:most]
 
 
 def analyze(*arguments: str) -> str:

@@ -82,6 +82,9 @@ class Loader:
         fleet = replace(
             fleet,
             state_dir=str(paths.state_root() / fleet.name),
+            by_priority=tuple(
+                role.name for level in ("high", "normal", "low") for role in roles if role.priority == level
+            ),
             env_files=tuple(dict.fromkeys(env_files[::-1]))[::-1],
         )
         for path in (fleet.source, fleet.state_dir, fleet.unit_dir, fleet.python, *fleet.shell_env.values()):
@@ -180,7 +183,7 @@ class Loader:
         usable = {"workdir": "."} | {key: value for key, value in given.items() if value is not None}
         role = Role(name, **{key: self._resolve(name, key, value) for key, value in usable.items()})
         try:
-            calendars = [f"{each} {zone}".strip() for each in cron.to_calendars(role.cron)] if role.cron else []
+            calendars = cron.to_calendars(role.cron, zone) if role.cron else []
             role = replace(role, calendars=(cron.calendar(role.calendar, zone),) if role.calendar else tuple(calendars))
         except ValueError as error:
             self._fail(self.where(name, "cron" if role.cron else "calendar"), str(error))

@@ -58,6 +58,9 @@ class Role:
     watch: tuple[str, ...] = key("paths", (), "Files and folders whose changes start a cycle")
     active_hours: str = key("hours", "", "The part of the day in which cycles run")
     ping_url: str = key("url", "", "A dead-man switch, in Healthchecks' protocol")
+    priority: str = key("priority", "normal", "Who goes first, and who may use the reserve")
+    max_cycles_per_day: int = key("count", 0, "A daily budget of cycles")
+    max_usd_per_day: float = key("dollars", 0.0, "A daily budget, by Claude's list-price estimate")
 
     calendars: tuple[str, ...] = ()  # calendar or cron, as OnCalendar= values
 
@@ -80,6 +83,8 @@ class Fleet:
     clear_stagger: float = key("gap", 300.0, "The gap to each next A role's clear")
     notify: tuple[str, ...] = key("urls", (), "Apprise URLs for alerts")
     notify_command: str = key("text", "", "A shell command that is given each alert as JSON on stdin")
+    max_concurrent: int = key("count", 4, "How many C cycles may run at once")
+    reserve: float = key("percent", 10.0, "The percent of each usage window that is left for you")
 
     # Where and how it was rendered. Units get these from the snapshot, as their environment is not the shell's.
     source: str = ""
@@ -88,6 +93,7 @@ class Fleet:
     python: str = ""
     shell_env: dict[str, str] = field(default_factory=dict)
     names: tuple[str, ...] = ()
+    by_priority: tuple[str, ...] = ()
     env_files: tuple[str, ...] = ()  # of all roles, for ${NAME} in notify
 
     @property

@@ -5,7 +5,7 @@ import re
 from collections.abc import Callable, Iterator
 
 from agentunits.errors import Error
-from agentunits.fleet import envfile, schedule
+from agentunits.fleet import cron, envfile, schedule
 from agentunits.fleet.lines import KeyPath
 from agentunits.fleet.model import Fleet, Job, Role
 from agentunits.text import UNPRINTABLE
@@ -90,6 +90,9 @@ def of_fleet(fleet: Fleet, jobs: list[Job]) -> Iterator[tuple[KeyPath, str]]:
         yield ("fleet", "name"), f'systemd has a unit of its own called "{fleet.name}". Choose another name.'
     owners: dict[str, str] = {}
     for job in jobs:
+        fires = cron.fires(job.role.calendars, 1500) if job.role.active_hours else []
+        if fires and all(schedule.inactive_until(job, moment) for moment in fires):
+            yield ("roles", job.role.name, "active_hours"), "the role's schedule never fires inside these hours."
         for unit in job.units:
             if (owner := owners.setdefault(unit.lower(), job.role.name)) != job.role.name:
                 yield ("roles", job.role.name), f'its unit {unit} collides with one of role "{owner}". Rename one.'

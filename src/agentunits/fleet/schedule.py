@@ -44,6 +44,13 @@ def iso(fleet: Fleet, moment: float) -> str:
     return datetime.fromtimestamp(moment).astimezone(_zone(fleet)).isoformat(timespec="milliseconds")
 
 
+def soon(fleet: Fleet, moment: float) -> str:
+    """A moment within about a week, for a person."""
+    return local(fleet, moment).strftime(
+        "%H:%M" if day(fleet, moment) == day(fleet, datetime.now().timestamp()) else "%a %H:%M"
+    )
+
+
 def around(fleet: Fleet, time_of_day: str, now: float) -> tuple[float, float]:
     """When the fleet's clock last showed this time, and when it next will."""
     today, at = local(fleet, now).date(), time.fromisoformat(time_of_day)

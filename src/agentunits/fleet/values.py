@@ -90,6 +90,19 @@ def count(value: object) -> int:
     return int(number(value))
 
 
+def dollars(value: object) -> float:
+    if not (amount := number(value.strip().removeprefix("$") if isinstance(value, str) else value)):
+        raise ValueError("must be more than zero. To stop the role, use enabled = false.")
+    return amount
+
+
+def percent(value: object) -> float:
+    share = number(value.strip().removesuffix("%") if isinstance(value, str) else value)
+    if share >= 100 or 0 < share < 1:
+        raise ValueError("expected a percent from 1 to 99, or 0 for none.")
+    return share
+
+
 def gap(value: object) -> float:
     spelled = str(value).strip()
     if re.search(r"\d\s*M(?![a-zA-Z])", spelled):
@@ -209,6 +222,7 @@ KINDS = {
     "clock": one_of("loop", "timer"),
     "command": Kind(command, STRINGS),
     "count": Kind(count, {"type": "integer", "minimum": 1}),
+    "dollars": Kind(dollars, {"type": "number", "exclusiveMinimum": 0}),
     "duration": Kind(duration, SPAN),
     "duration_or_never": Kind(duration_or_never, SPAN),
     "effort": one_of("low", "medium", "high", "xhigh", "max"),
@@ -221,7 +235,9 @@ KINDS = {
     "on_repeat": one_of("warn", "stuck", "ignore"),
     "path": Kind(text, STRING),
     "paths": Kind(lambda value: tuple(map(text, value if isinstance(value, list) else [value])), STRINGS),
+    "percent": Kind(percent, {"type": "number", "minimum": 0, "exclusiveMaximum": 100}),
     "permission_mode": one_of("dontAsk", "acceptEdits", "auto", "bypassPermissions", "default", "manual", "plan"),
+    "priority": one_of("low", "normal", "high"),
     "program": Kind(word, STRING),
     "prompt": Kind(prompt, STRING),
     "strings": Kind(strings, STRINGS),

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 
 from agentunits.claude import transcript
 from agentunits.claude.turn import Turn
-from agentunits.cycle import record
+from agentunits.cycle import budget, record
 from agentunits.errors import Error
 from agentunits.fleet import schedule
 from agentunits.fleet.model import Job
@@ -37,8 +37,7 @@ class Saved(Memory):
 class Conversation:
     def __init__(self, job: Job) -> None:
         self.job, self.turn = job, Turn()
-        self.saved = Saved()
-        self._booked = (0, 0.0)
+        self.saved, self.over_budget = Saved(), False
         with suppress(Error, OSError), ledger.opened(job.fleet) as book:
             self.saved = Saved(**book.note(job.role.name, NOTE, {}))
 
@@ -78,7 +77,6 @@ class Conversation:
         self.turn = Turn(model=last.model, version=last.version, context=last.context)
         self.turn.counted = dict(list(last.counted.items())[-20:])
         self.turn.failed_servers = self.saved.failed_servers
-        self._booked = (0, 0.0)
 
     def catch_up(self) -> bool:
         """Read what the transcript has gained. Returns whether the model has said anything new."""
@@ -92,11 +90,10 @@ class Conversation:
 
     def store(self) -> None:
         """Usage and the transcript offsets go in one transaction, so a crash neither loses nor doubles any."""
-        turn = self.turn
         try:
             with ledger.opened(self.job.fleet) as book:
-                record.spend(book, self.job, self.saved.row, turn.tokens - self._booked[0], turn.usd - self._booked[1])
+                record.spend(book, self.job, self.saved.row, self.turn)
+                self.over_budget = budget.usd_left(book, self.job) <= 0
                 book.set_note(self.job.role.name, NOTE, vars(self.saved))
-            self._booked = (turn.tokens, turn.usd)
         except (Error, OSError) as error:
             journal.log(self.job, str(error), journal.ERROR)

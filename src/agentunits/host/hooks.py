@@ -6,7 +6,7 @@ from math import inf
 from agentunits.claude.turn import HOUSEKEEPING, Event, allow_rule, describe_call
 from agentunits.host.conversation import Conversation
 from agentunits.host.machine import Machine
-from agentunits.host.signals import ARM, Cron
+from agentunits.host.signals import ARM, COMPACTION, PERSON, SEND, Cron
 from agentunits.host.sockets import Peer
 from agentunits.systemd import journal
 from agentunits.text import one_line
@@ -114,5 +114,7 @@ class Hooks:
             turn.windows |= {name: (each["used_percentage"], each["resets_at"]) for name, each in limits.items()}
             self.machine.progressed(now)
             conversation.store()
+        if conversation.over_budget and self.machine.turn and self.machine.turn.kind not in (PERSON, SEND, COMPACTION):
+            self.machine.interrupt("interrupted", "its budget is used up")
         turn.context = event["context_window"]["total_input_tokens"] or turn.context
         self.machine.accounted()

@@ -10,13 +10,13 @@ from math import inf
 
 from agentunits.claude.launch import Launch, failed_server
 from agentunits.claude.turn import Event, parse
-from agentunits.cycle import alerts, gates, record, watch
+from agentunits.cycle import alerts, gates, quota, record, watch
 from agentunits.cycle.child import ending
-from agentunits.cycle.result import GOOD, Result
+from agentunits.cycle.result import BAD, GOOD, REFUSED, Result
 from agentunits.errors import Error
 from agentunits.fleet import snapshot
 from agentunits.fleet.model import Job
-from agentunits.host import hooks
+from agentunits.host import hooks, revision
 from agentunits.host import signals as s
 from agentunits.host.admission import Admission
 from agentunits.host.conversation import Conversation
@@ -44,7 +44,7 @@ class Host:
         self.terminal = Terminal(process)
         self._program = self._installed()
         self._beat_at = self._remind_at = 0.0
-        self._frozen = self._clear_due = False
+        self._frozen = self._clear_due = self._login_lost = False
         self._published: object = None
         self._exit: s.Exit | None = None
         self._woken, self._waker = os.pipe2(os.O_NONBLOCK | os.O_CLOEXEC)
@@ -93,25 +93,28 @@ class Host:
         self._beat_at = now + HEARTBEAT
         if self.machine.turn and self.conversation.catch_up():
             self.machine.progressed(now)
-        if self.machine.blocked and now >= self._remind_at:
+        if now >= self._remind_at:  # a blocked role never gets as far as admission, which does this too
             self._remind_at = now + 3600
-            with suppress(Error, OSError):
-                self._trouble("blocked", self.machine.blocked)
+            with suppress(Error, OSError), ledger.opened(self.job.fleet) as book:
+                alerts.follow_up(book, self.job)
         if saved.deaths and self.machine.ready and now - self.machine.born > HEALTHY_AFTER:
             saved.deaths = saved.resumes = 0
             self.conversation.store()
 
     def _take_verdict(self) -> None:
         if verdict := self.admission.collect():
+            self._login_lost |= bool(verdict.refusal and quota.NO_LOGIN in verdict.refusal.reason)
             text = verdict.refusal.reason if verdict.refusal else gates.as_data(verdict.gate_output)
             self.machine.admitted(self.now(), not verdict.refusal, text, self.now() + verdict.retry_at - time.time())
-            if verdict.refusal and verdict.watched:
-                self._plan_look()
+            if verdict.refusal and (verdict.refusal.watched or verdict.refusal.outcome in BAD):
+                self._plan_look(verdict.refusal.outcome)
 
-    def _plan_look(self) -> None:
+    def _plan_look(self, outcome: str) -> None:
         if self.job.role.watch:
             with suppress(Error, OSError), ledger.opened(self.job.fleet) as book:
-                self._look_at = self.now() + watch.follow_up_delay(book, self.job)
+                self._look_at = self.now() + watch.follow_up_delay(
+                    book, self.job, failed=outcome not in (*GOOD, "skipped")
+                )
 
     def _look(self) -> None:
         self._look_at = inf
@@ -194,7 +197,7 @@ class Host:
                 machine.interrupt("interrupted", "paused")
                 self._answer(peer, True, "")
             case "reconsider":
-                machine.reconsider()
+                machine.reconsider(now)
                 self._look()
                 self._answer(peer, True, "")
             case "drain":
@@ -219,10 +222,12 @@ class Host:
                 self._answer(peer, ok, text)
             case s.Admit(kind):
                 self._reload()
+                if self._login_lost and revision.of(self.job)["its env_file"] != self.saved.revision["its env_file"]:
+                    self.machine.leave(s.Exit("its env_file has changed since the login was lost", fault=False))
                 self.admission.ask(self.job, kind)
             case s.Begin(kind):
                 self.conversation.next_turn()
-                self.saved.row = record.begin(self.job, kind, self.admission.granted.watched)
+                self.saved.row = record.begin(self.job, kind)
                 self.conversation.store()
             case s.End():
                 self._finish(action)
@@ -246,9 +251,12 @@ class Host:
         turn.error, turn.answer, turn.denied = heard.error, heard.last_message, heard.denied
         if end.kind == s.CYCLE and not (heard.expanded or heard.error):
             turn.unknown_command = self.job.role.slash_command
+        at_limit = any(used >= 100 and resets > time.time() for used, resets in turn.windows.values())
+        turn.overage, self.terminal.overage = self.terminal.overage or (at_limit and not heard.error), False
         ran = "idle" if end.kind == s.CYCLE and not heard.worked else "ok"
         outcome, reason = (end.outcome, end.reason) if end.outcome else turn.failure() or (ran, "")
         heard.turn_over()
+        self._login_lost = outcome == "unauthorized"
         if outcome in GOOD and (missing := failed_server(self.job, turn.failed_servers)):
             outcome, reason = "failed", missing
             self.machine.leave(s.Exit(missing))  # only a new process connects again
@@ -263,11 +271,12 @@ class Host:
                 self.saved.deaths = 0
         self.machine.judged(self.now(), outcome, context_full=turn.context >= heard.context_limit)
         conversation.store()
-        record.finish(
-            self.job, self.saved.row, Result(outcome, reason, turn, gate_saw=self.admission.granted.gate_saw), end.kind
-        )
+        result = self.admission.granted.stamped(Result(outcome, reason, turn))
+        record.finish(self.job, self.saved.row, result, end.kind)
         if end.kind == s.CYCLE:
-            self._plan_look()
+            self._plan_look(outcome)
+            if outcome in REFUSED:  # it is made up for when the hold ends
+                self.machine.want_cycle(self.now() + 1)
 
     def _installed(self) -> object:
         with suppress(OSError):

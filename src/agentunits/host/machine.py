@@ -61,7 +61,7 @@ class Machine:
         self.view = s.View(box="none")
         self.loop = loop.Loop(role, fresh, memory.last_cycle, now)
         self.ready = self.over = False
-        self.born = self.idle_since = self.pasted_at = self.box_seen = now
+        self.born = self.idle_since = self.pasted_at = now
         self.turn: Turn | None = None
         self.errand: Errand | None = None
         self.blocked = ""
@@ -73,7 +73,7 @@ class Machine:
         self._draining: set[s.Ticket] = set()
         self._hurry = self._save_tried = self._dismiss = False
         self._own_turns_at = self._hands_off_until = 0.0
-        self._frozen_since = self._draft_since = inf
+        self._frozen_since = self._draft_since = self._busy_since = self._boxless_since = inf
         self._leaving: tuple[float, s.Exit] | None = None
         self._ended, self._cycle_ended = s.OTHER, memory.last_cycle
 
@@ -172,9 +172,11 @@ class Machine:
         self._draining.discard(ticket)
         self._sends = deque(each for each in self._sends if each[0] is not ticket)
 
-    def reconsider(self) -> None:
+    def reconsider(self, now: float) -> None:
         """A pause or a hold may have been lifted."""
         self._own_turns_at = 0
+        if self.cycle_at < inf:
+            self.cycle_at = max(now, self.memory.last_cycle + self.role.every)
 
     def interrupt(self, outcome: str, reason: str) -> None:
         if self.turn and self.turn.stopped == inf:
@@ -233,6 +235,9 @@ class Machine:
         if self.over:
             return
         self._frozen_since = min(self._frozen_since, now) if view.frozen else inf
+        # Both flicker: claude looks busy a moment before a fire's hook, and a frame may arrive in pieces.
+        self._busy_since = min(self._busy_since, now) if view.busy and not (self.turn or self.errand) else inf
+        self._boxless_since = min(self._boxless_since, now) if view.box == "none" else inf
         if self._past(self._frozen_since + 10):
             self._recover("claude is stopped and does not answer")
         if self.turn:
@@ -355,12 +360,10 @@ class Machine:
 
     def _watch_screen(self) -> None:
         view, blocked = self.view, ""
-        if view.box != "none":
-            self.box_seen = self.now
         if view.box != "draft":
             self._draft_since = inf
         if view.box == "none" and view.text and not view.frozen:
-            if self.blocked or self._past(max(self.box_seen + 5, view.last_key + PERSON_GONE)):
+            if self.blocked or self._past(max(self._boxless_since + 5, view.last_key + PERSON_GONE)):
                 blocked = f'a dialog asks "{view.text}"'
         elif self._past(max(self._draft_since, view.last_key) + 300):
             blocked = "a draft was left in its input box"
@@ -391,7 +394,7 @@ class Machine:
         """With claude idle, start the most pressing errand."""
         view = self.view
         if view.busy:
-            if self._past(max(self.idle_since, view.last_key) + 5) and self.now - view.last_output < 2:
+            if self._past(self._busy_since + 10) and self.now - view.last_output < 2:
                 self._running()
             elif self._past(view.last_output + self.role.timeout):
                 self._recover("claude froze")
@@ -472,7 +475,7 @@ class Machine:
                 errand.stage, errand.since, self.pasted_at = "pasted", self.now, self.now
                 self._past(self.now + 1)
         elif errand.stage == "pasted":
-            if self.turn or (view.box == "none" and self._past(errand.since + 5)):
+            if self.turn or (self._past(self._boxless_since + 5)):
                 self._put_back(errand)
             elif view.box == "draft" and not view.writing and self._past(view.last_output + 0.05):
                 self._do(s.Press(s.ENTER))

@@ -6,7 +6,7 @@ import time
 from contextlib import suppress
 
 from agentunits.claude import environment, launch
-from agentunits.cycle import alerts, record, spacing
+from agentunits.cycle import alerts, quota, record, spacing
 from agentunits.cycle.result import Result
 from agentunits.errors import Error
 from agentunits.fleet.model import Job
@@ -80,6 +80,8 @@ def host(job: Job) -> int:
         conversation.store()
     journal.log(job, f"claude started with a new conversation: {fresh}" if fresh else "claude resumed", event="spawn")
     with suppress(Error, OSError):
+        with ledger.opened(job.fleet) as book:
+            quota.identify(book, job, command.env)
         record.close_abandoned(job, Result("interrupted", "the machine or the manager went down"))
 
     from agentunits.host.host import Host  # only now, so that claude need not wait for pyte to load

@@ -23,9 +23,23 @@ CREATE INDEX turns_by_time ON turns (started);
 -- Small facts that a role must remember, as JSON.
 CREATE TABLE notes (role TEXT NOT NULL, name TEXT NOT NULL, value TEXT NOT NULL, PRIMARY KEY (role, name))
     WITHOUT ROWID;
--- Troubles that a person has been told of, and that are not over.
-CREATE TABLE incidents (role TEXT NOT NULL, key TEXT NOT NULL, told REAL NOT NULL, PRIMARY KEY (role, key))
+-- Totals for each day in the fleet's time zone. gated counts the cycles that a gate skipped.
+CREATE TABLE days (
+    day TEXT NOT NULL, role TEXT NOT NULL, cycles INTEGER NOT NULL DEFAULT 0, idle INTEGER NOT NULL DEFAULT 0,
+    gated INTEGER NOT NULL DEFAULT 0, tokens INTEGER NOT NULL DEFAULT 0, usd REAL NOT NULL DEFAULT 0,
+    PRIMARY KEY (day, role)) WITHOUT ROWID;
+-- Limits and lost logins. With probes above 0, until is only the time of the next try.
+CREATE TABLE holds (
+    account TEXT NOT NULL, kind TEXT NOT NULL, model TEXT NOT NULL, since REAL NOT NULL, until REAL NOT NULL,
+    probes INTEGER NOT NULL, login REAL NOT NULL, PRIMARY KEY (account, kind)) WITHOUT ROWID;
+-- The latest reading of each usage window, in percent.
+CREATE TABLE windows (
+    account TEXT NOT NULL, name TEXT NOT NULL, used REAL NOT NULL, resets REAL NOT NULL, PRIMARY KEY (account, name))
     WITHOUT ROWID;
+-- Troubles that a person has been told of, and that are not over.
+CREATE TABLE incidents (
+    role TEXT NOT NULL, key TEXT NOT NULL, text TEXT NOT NULL, fix TEXT NOT NULL, told REAL NOT NULL,
+    PRIMARY KEY (role, key)) WITHOUT ROWID;
 -- Alerts and pings yet to be delivered. done lists the channels that have had one.
 CREATE TABLE outbox (
     created REAL PRIMARY KEY, message TEXT NOT NULL, due REAL NOT NULL,

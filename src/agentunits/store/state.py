@@ -1,6 +1,7 @@
 """A C role's state.json: what its cycles hand on to each other. A person may edit it at any time."""
 
 import json
+import math
 import time
 from pathlib import Path
 from typing import Any
@@ -32,8 +33,10 @@ def is_kept(job: Job) -> bool:
     return job.role.mode == "C" and job.role.state and not job.role.state_file
 
 
-def _refuse(constant: str) -> None:
-    raise ValueError(f"{constant} is not JSON")
+def _finite(text: str) -> float:
+    if not math.isfinite(number := float(text)):
+        raise ValueError(f"{text} is no number that JSON can hold")
+    return number
 
 
 def read_object(file: Path) -> State:
@@ -43,7 +46,7 @@ def read_object(file: Path) -> State:
     if len(text) > MAX_FILE_BYTES:
         raise ValueError(f"it is larger than {MAX_FILE_BYTES // 10**6} MB")
     try:
-        value = json.loads(text, parse_constant=_refuse)
+        value = json.loads(text, parse_constant=_finite, parse_float=_finite)
     except RecursionError:
         raise ValueError("it is nested too deeply") from None
     if not isinstance(value, dict):
@@ -111,9 +114,13 @@ def set_status(job: Job, status: str) -> None:
             return  # the next cycle deals with the damage
 
 
+def read_own(job: Job) -> Any:
+    """A command role's own state file, which is held to none of our limits."""
+    return json.loads(path(job).read_text(encoding="utf-8-sig"))
+
+
 def says_stuck(job: Job) -> bool:
-    """Whether a command role's own state file does."""
     try:
-        return bool(job.role.state_file) and str(read_object(path(job)).get("status")).strip().lower() == "stuck"
-    except (OSError, ValueError):
+        return bool(job.role.state_file) and str(read_own(job).get("status")).strip().lower() == "stuck"
+    except (OSError, ValueError, AttributeError, RecursionError):
         return False

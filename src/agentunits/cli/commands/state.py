@@ -27,6 +27,12 @@ def command(role: str, only_path: bool, as_json: bool) -> None:
         click.echo(path)
         return
     try:
-        emit_json(state.read_object(path) if path.exists() or job.role.state_file else state.blank(job))
+        emit_json(
+            state.read_own(job)
+            if job.role.state_file
+            else state.read_object(path)
+            if path.exists()
+            else state.blank(job)
+        )
     except ValueError as error:
         raise Error(f"{path} is damaged: {error}.") from None

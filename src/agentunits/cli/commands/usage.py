@@ -1,0 +1,61 @@
+import click
+
+from agentunits.cli import spending
+from agentunits.cli.common import fleet_option, json_option, rendered_fleet
+from agentunits.cli.gauges import bar, window_lines
+from agentunits.cli.output import Cell, emit_json, table
+from agentunits.cli.spending import Figures
+from agentunits.fleet import schedule, snapshot
+from agentunits.store import ledger
+from agentunits.text import count, dollars, plural
+
+COLUMNS = ("CYCLES", "IDLE", "TOKENS", "COST", "EACH")
+
+
+@click.command("usage")
+@fleet_option
+@click.option("--days", type=click.IntRange(1, 3660), default=7, show_default=True, metavar="N", help="How far back.")
+@json_option
+def command(days: int, as_json: bool) -> None:
+    """Show cycles, tokens and cost by role and by day.
+
+    \b
+    Example:
+      agentunits usage --days 30
+    """
+    fleet = rendered_fleet()
+    jobs = snapshot.read_jobs(fleet)
+    with ledger.opened(fleet) as book:
+        roles, by_day = spending.by_role(book, jobs, days), spending.by_day(book, fleet, days)
+        windows = spending.windows(book, jobs)
+    total = spending.total(roles)
+    if as_json:
+        windows = [window | {"resets": schedule.iso(fleet, window["resets"])} for window in windows]
+        emit_json({"fleet": fleet.name, "total": total, "roles": roles, "days": by_day, "windows": windows})
+        return
+    roles.sort(key=lambda role: -role["usd"])
+    rows = [[role["role"], *_cells(role), _context(role), bar(role["usd"], roles[0]["usd"], 12)] for role in roles]
+    rows.append([f"last {plural(days, 'day')}", *_cells(total), "", ""])
+    parts = [table(("ROLE", *COLUMNS, "CONTEXT", ""), rows, right=range(1, 6))]
+    if by_day:
+        most = max(day["usd"] for day in by_day)
+        rows = [[day["day"], *_cells(day), bar(day["usd"], most, 24)] for day in by_day]
+        parts.append(table(("DAY", *COLUMNS, ""), rows, right=range(1, 6)))
+    parts.append(window_lines(fleet, windows))
+    notes = ["Costs are Claude's estimates at list price: a yardstick on a subscription."]
+    if total["gated"]:
+        notes.insert(
+            0, f"Gates skipped {plural(total['gated'], 'cycle')}, worth about {dollars(total['gates_saved_usd'])}."
+        )
+    click.echo("\n\n".join("\n".join(lines) for lines in (*parts, notes) if lines))
+
+
+def _cells(figures: Figures) -> list[Cell]:
+    ran = figures["cycles"]
+    idle, each = (f"{figures['idle_share']:.0%}", dollars(figures["usd_per_cycle"])) if ran else ("-", "-")
+    return [str(ran), idle, count(figures["tokens"]), dollars(figures["usd"]), each]
+
+
+def _context(role: Figures) -> str:
+    growth = f" +{count(role['context_growth'])}" if role["context_growth"] else ""
+    return f"{count(role['context'])}{growth}" if role["context"] else ""
