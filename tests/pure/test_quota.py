@@ -100,6 +100,16 @@ def test_a_warning_or_a_mention_is_no_limit():
     assert turn.failure() is None
 
 
+def test_a_turn_that_ends_late_does_not_bring_back_its_old_reading(fleet):
+    slow, turn = fleet.jobs["opus"], Turn(windows={"five_hour": (50, time.time() + 600)})
+    started = record.begin(slow)
+    with fleet.book() as book:
+        record.spend(book, slow, started, turn)
+    fleet.turn("high", windows={"five_hour": (95, time.time() + 600)})
+    record.finish(slow, started, Result("ok", "", turn))
+    assert "low" in fleet.held()
+
+
 def test_a_reading_lapses_with_its_window(fleet):
     fleet.turn("high", windows={"five_hour": (95, time.time() + 600)})
     assert fleet.held() == {"low", "opus"}

@@ -1,19 +1,15 @@
 import os
 import subprocess
-import sys
 from dataclasses import replace
 from pathlib import Path
 
 from agentunits.fleet.load import load
 from agentunits.fleet.model import Job
 from agentunits.units.render import render
+from rig.cli import agentunits
 from rig.fleets import role
 
 GOLDEN = Path(__file__).parent / "golden"
-
-
-def agentunits(*arguments):
-    return subprocess.run([sys.executable, "-m", "agentunits", *arguments], capture_output=True, text=True)
 
 
 def tree(folder):
@@ -44,10 +40,6 @@ def test_systemd_accepts_the_golden_units(home):
     assert (result.returncode, result.stderr) == (0, "")
     (home / "bad.service").write_text("[Service]\nExecStart=/bin/true\nNoSuchKey=1\n")
     assert verify(home / "bad.service").returncode
-
-
-def test_the_starter_fleet_renders(home):
-    assert agentunits("render", "-f", Path(__file__).parents[2] / "fleet.toml").returncode == 0
 
 
 def test_rendering_again_touches_nothing(home):

@@ -18,7 +18,7 @@ def test_a_cycle_lands_in_the_ledger_and_the_journal(box):
 
 
 def test_errors_are_told_by_their_fields(box):
-    box.api.fault = lambda request: {"limited": "limit", "unauthorized": "auth", "failed": "overload"}.get(request.role)
+    box.api.fault = lambda request: {"limited": "limit", "unauthorized": "auth", "failed": "busy"}.get(request.role)
     names = ("limited", "unauthorized", "failed")
     env = {name: {"CLAUDE_CODE_MAX_RETRIES": 0, "CLAUDE_CODE_OAUTH_TOKEN": name} for name in names}
     box.apply("".join(role(name, env=env[name]) for name in names) + role("typo", prompt="/nosuch"))

@@ -73,9 +73,10 @@ def test_paid_overage_holds_the_subscription_roles(box, mode):
         "representative-claim": "five_hour",
         "overage-status": "allowed",
     }
-    box.apply(role("r", mode, priority="high"))
+    box.apply(role("r", mode, priority="high", prompt="RUN timeout 1 tail -f /dev/null\n" * 9, allowed_tools="Bash"))
     assert "overage" in box.reaches("r", "held")["reason"]
-    assert (box.cycle("r")["outcome"], len(box.api.requests)) == ("skipped", 1)
+    assert [box.history("r")[0]["outcome"], box.cycle("r")["outcome"]] == ["limited", "skipped"]
+    assert len(box.api.requests) <= 2
 
 
 def test_a_lost_login_is_one_incident_and_ends_with_logging_in(box):
@@ -153,10 +154,7 @@ def test_a_turn_that_passes_the_budget_is_ended(box, mode):
 def test_usage_equals_what_was_served_across_a_clear_and_a_crash(box):
     delegate = json.dumps({"description": "Look", "prompt": "SAY Seen.", "run_in_background": False})
     box.command("work", f"RUN true\nCALL Agent {delegate}")
-    box.apply(
-        role("a", "A", prompt="/work", every="30m", allowed_tools="Bash")
-        + role("c", prompt="/work", allowed_tools="Bash")
-    )
+    box.apply(role("a", "A", prompt="/work", allowed_tools="Bash") + role("c", prompt="/work", allowed_tools="Bash"))
     for name in "ac":
         box.cycles(name, 1)
     box.cli("clear", "a")
@@ -178,3 +176,22 @@ def test_usage_equals_what_was_served_across_a_clear_and_a_crash(box):
     for figures in usage["roles"]:
         assert figures["usd"] == pytest.approx(price * figures["tokens"], rel=0.02)
     assert "█" in box.cli("usage").stdout
+
+
+@pytest.mark.parametrize("mode", "AC")
+def test_a_refused_cycle_is_made_up_for_at_the_reset(box, mode):
+    """Also when the limit is on a model that the role's own setting does not name."""
+    reset = int(time.time()) + 20
+    box.api.limit = {"reset": reset, "representative-claim": "seven_day_sonnet"}
+    box.api.fault = lambda request: request.time < reset and "limit"
+    box.apply(role("r", mode, model="opusplan", every="24h"))
+    box.cycles("r", 1)
+    assert len(box.api.requests) <= 2
+
+
+def test_a_subagent_cannot_outspend_the_budget(box):
+    delegate = json.dumps({"description": "Look", "prompt": "RUN timeout 0.5 tail -f /dev/null\n" * 20})
+    box.apply(role("r", "A", prompt=f"CALL Agent {delegate}", allowed_tools="Bash", max_usd_per_day=0.1))
+    box.reaches("r", "held")
+    until(lambda: time.time() > box.api.requests[-1].time + 8)
+    assert len(box.api.requests) < 10

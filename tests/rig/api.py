@@ -24,6 +24,7 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 IDLE = {"action": "check", "target": "", "summary": "Nothing to do.", "result": "idle"}
 ERRORS = {
     "limit": (429, "rate_limit_error"),
+    "busy": (429, "rate_limit_error"),
     "auth": (401, "authentication_error"),
     "overload": (529, "overloaded_error"),
 }

@@ -260,7 +260,12 @@ class Box:
 
     def processes(self):
         """The command lines of all that run in the fleet's slice."""
-        pids = (pid for path in self.cgroup.glob("**/agents.slice/**/cgroup.procs") for pid in _read(path).split())
+        pids = (
+            pid
+            for folder, _, _ in os.walk(self.cgroup)
+            if "agents.slice" in folder
+            for pid in _read(Path(folder, "cgroup.procs")).split()
+        )
         return [line for pid in pids if (line := _read(Path(f"/proc/{pid}/cmdline")).replace("\0", " "))]
 
 

@@ -15,6 +15,7 @@ HOUSEKEEPING = {"CronCreate", "CronDelete", "CronList", "ScheduleWakeup", "Skill
 TOKEN_KINDS = ("input_tokens", "output_tokens", "cache_creation_input_tokens", "cache_read_input_tokens")
 MODEL_TOKEN_KINDS = ("inputTokens", "outputTokens", "cacheCreationInputTokens", "cacheReadInputTokens")
 NO_LOGIN = ("authentication_failed", "oauth_org_not_allowed")
+OVER_BUDGET, ON_OVERAGE = "its budget is used up", "paid overage has begun"
 FILE_TOOLS = ("Edit", "Write", "NotebookEdit")
 
 
@@ -57,7 +58,7 @@ class Turn:
     unknown_command: str = ""
     denied: list[str] = field(default_factory=list)
     failed_servers: list[str] = field(default_factory=list)
-    rejection: Event | None = None  # Claude's rate_limit_info, when it said "rejected"
+    rejection: Event | None = None  # Claude's rate_limit_info, when it names a limit that has been reached
     windows: dict[str, tuple[float, float]] = field(default_factory=dict)  # percent used, and when it resets
     overage: bool = False
     result: Event | None = None
@@ -94,10 +95,12 @@ class Turn:
             self.context = size or self.context
             self.answer = "".join(block.get("text", "") for block in blocks) or self.answer
             self._limits(event.get("quotaLimits") or {})
-        return [describe_call(call["name"], call.get("input") or {}) for call in calls]
+        return [
+            describe_call(call["name"], call.get("input") or {}) for call in calls if call["name"] != "StructuredOutput"
+        ]
 
     def _limits(self, info: Event) -> None:
-        if info.get("status") == "rejected":
+        if info.get("status") == "rejected" and (info.get("rateLimitType") or info.get("resetsAt")):
             self.rejection = info
         self.overage = self.overage or bool(info.get("isUsingOverage"))
         for name, window in (info.get("unifiedWindows") or {}).items():
@@ -123,8 +126,8 @@ class Turn:
     def failure(self) -> tuple[str, str] | None:
         """The outcome and its reason, if the turn went wrong. Told by fields, never by wording."""
         if self.error == "error_max_budget_usd":
-            return "interrupted", "its budget is used up"
-        if self.error == "rate_limit":
+            return "interrupted", OVER_BUDGET
+        if self.error == "rate_limit" and self.rejection:  # a 429 without one is only a busy server
             return "limited", one_line(self.answer)
         if self.error in NO_LOGIN:
             return "unauthorized", one_line(self.answer)

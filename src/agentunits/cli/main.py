@@ -3,6 +3,7 @@
 import os
 import sys
 from importlib import import_module
+from keyword import iskeyword
 
 import click
 
@@ -11,7 +12,8 @@ from agentunits.errors import Error, did_you_mean
 from agentunits.text import printable
 
 SECTIONS = {
-    "Install a fleet": ("render", "apply", "down"),
+    "Write a fleet": ("init", "import", "check", "schema", "schedule", "advise"),
+    "Install it": ("render", "apply", "down", "doctor"),
     "Watch it": ("status", "logs", "history", "state", "usage", "peek"),
     "Steer it": ("run", "send", "attach", "clear", "restart", "pause", "resume"),
 }
@@ -24,7 +26,7 @@ class Commands(click.Group):
 
     def get_command(self, ctx: click.Context, name: str) -> click.Command | None:
         if name in NAMES:
-            command: click.Command = import_module(f"agentunits.cli.commands.{name}").command
+            command: click.Command = import_module(f"agentunits.cli.commands.{name}{'_' * iskeyword(name)}").command
             return command
         if not ctx.resilient_parsing and not name.startswith("-"):
             ctx.fail(f"No such command {name!r}.{did_you_mean(name, NAMES)}")
@@ -45,7 +47,8 @@ def cli() -> None:
 
     \b
     Example:
-      agentunits apply && agentunits status
+      agentunits init && agentunits doctor
+      agentunits apply && agentunits status --watch
     """
 
 

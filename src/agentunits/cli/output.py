@@ -98,3 +98,23 @@ def until(moment: float | None) -> str:
 
 def stamp(fleet: Fleet, moment: float) -> str:
     return f"{schedule.local(fleet, moment):%m-%d %H:%M:%S}"
+
+
+def short_name(name: str) -> str:
+    """A role's name, cut so that it leaves a terminal room for the rest of its row."""
+    return fit(name, max(terminal_width() // 4, 10))
+
+
+def wrapped(text: str, indent: int, *, hang: int = 0) -> str:
+    """A line that starts at column `indent`, broken between words to fit a terminal."""
+    from textwrap import fill
+
+    lines = fill(
+        printable(text),
+        terminal_width(),
+        initial_indent=" " * indent,
+        subsequent_indent=" " * (indent + hang),
+        break_long_words=False,
+        break_on_hyphens=False,
+    )
+    return lines[indent:]

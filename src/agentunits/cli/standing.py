@@ -1,12 +1,13 @@
 """Where each role stands, gathered from systemd, the ledger and the role's own word."""
 
 import time
+from collections import Counter
 from contextlib import suppress
 from math import inf
 from typing import Any, NamedTuple
 
 from agentunits.cli.output import say
-from agentunits.cycle import admit
+from agentunits.cycle import admit, quota
 from agentunits.cycle.result import GOOD, NO_REPORT
 from agentunits.errors import Error
 from agentunits.fleet import schedule
@@ -16,6 +17,8 @@ from agentunits.store.ledger import Ledger, Row
 from agentunits.systemd.manager import RUNNING, Manager
 from agentunits.units import removed
 
+NEEDY = ("stuck", "blocked", "failing", "stopped")
+
 
 class Standing(NamedTuple):
     job: Job
@@ -24,6 +27,11 @@ class Standing(NamedTuple):
     next: float | None
     recent: list[Row]  # newest first
     said: dict[str, Any]
+    needs_person: bool
+
+    @property
+    def note(self) -> str:
+        return self.reason or (story(self.recent[0]) if self.recent else "")
 
     def as_json(self) -> dict[str, Any]:
         fleet, role = self.job.fleet, self.job.role
@@ -34,6 +42,7 @@ class Standing(NamedTuple):
             "reason": self.reason or None,
             "next": self.next and schedule.iso(fleet, self.next),
             "last": entry(fleet, self.recent[0]) if self.recent else None,
+            "needs_person": self.needs_person,
             "context": self.said.get("context"),
             "loops": self.said.get("loops"),
         }
@@ -83,9 +92,19 @@ def _of(job: Job, book: Ledger, states: dict[str, str], due: float | None, recen
         due = None if barrier.until == inf else barrier.until if barrier.until > time.time() else due
     elif due and job.role.every and (opens := schedule.inactive_until(job, due)):
         due = opens
-    if denied := book.note(job.role.name, "denied"):
-        reason = "; ".join(filter(None, (reason, f"denied {', '.join(denied)}")))
-    return Standing(job, state, reason, None if state == "stopped" else due, book.cycles(job.role.name, recent), said)
+    name, needs_person = job.role.name, state in NEEDY and job.role.enabled
+    if state == "held" and reason == quota.NO_LOGIN:
+        reason, needs_person = f"{reason}. Run `claude auth login`", True
+    remarks = [
+        row["text"] for row in book.rows("SELECT text FROM incidents WHERE role = ? AND key LIKE 'needs_human:%'", name)
+    ]
+    needs_person |= bool(remarks)
+    if denied := book.note(name, "denied"):
+        remarks.append(f"denied {', '.join(denied)}")
+    reason = "; ".join(filter(None, (reason, *remarks[-3:])))
+    return Standing(
+        job, state, reason, None if state == "stopped" else due, book.cycles(name, recent), said, needs_person
+    )
 
 
 def _state(
@@ -113,6 +132,10 @@ def story(row: Row) -> str:
     """What a cycle did, or why it did not, in a line."""
     if row["outcome"] not in GOOD and row["reason"]:
         return str(row["reason"])
-    remark = {NO_REPORT: "(no report) ", "needs_human": "needs a person: "}.get(row["reason"], "")
+    remark = {NO_REPORT: "(no report) " * bool(row["tokens"]), "needs_human": "needs a person: "}.get(row["reason"], "")
     work = " ".join(filter(None, (row["action"], row["target"]))) if row["target"] else ""
     return f"{remark}{work}{': ' * bool(work)}{row['summary'] or ''}"
+
+
+def tally(roles: list[Standing]) -> str:
+    return ", ".join(f"{number} {state}" for state, number in Counter(each.state for each in roles).most_common())

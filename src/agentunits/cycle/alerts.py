@@ -4,7 +4,7 @@ import json
 import time
 
 from agentunits.fleet import schedule
-from agentunits.fleet.model import Job, Role
+from agentunits.fleet.model import Fleet, Job, Role
 from agentunits.store.ledger import Ledger
 from agentunits.systemd import journal, transient
 from agentunits.text import one_line
@@ -25,8 +25,13 @@ def tell(
         lambda: journal.log(job, f"{text}{f'. Run: {fix}' if fix else ''}", priority, event=event, kind=kind)
     )
     if fleet.notify or fleet.notify_command:
-        alert = {"fleet": fleet.name, "role": who or None, "event": event, "kind": kind}
-        _post(book, job, alert | {"message": text, "command": fix or None, "time": schedule.iso(fleet, time.time())})
+        _post(book, job, message(fleet, who, kind, text, fix, event))
+
+
+def message(fleet: Fleet, who: str, kind: str, text: str, fix: str = "", event: str = "alert") -> dict[str, str | None]:
+    """An alert as notify_command gets it."""
+    about = {"fleet": fleet.name, "role": who or None, "event": event, "kind": kind}
+    return about | {"message": text, "command": fix or None, "time": schedule.iso(fleet, time.time())}
 
 
 def trouble(book: Ledger, job: Job, key: str, text: str, fix: str, *, who: str | None = None) -> None:

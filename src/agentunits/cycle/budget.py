@@ -37,3 +37,11 @@ def exhausted(book: Ledger, job: Job) -> str:
     if role.max_cycles_per_day and _today(book, job, "cycles") >= role.max_cycles_per_day:
         return f"max_cycles_per_day, {role.max_cycles_per_day}, is reached"
     return ""
+
+
+def price(book: Ledger, job: Job) -> float:
+    """Dollars for a token, going by the role's recent cycles or else the fleet's. For when claude does not say."""
+    for whose in (job.role.name, None):
+        if priced := [row for row in book.cycles(whose, 50) if row["usd"] and row["tokens"]]:
+            return float(sum(row["usd"] for row in priced) / sum(row["tokens"] for row in priced))
+    return 0

@@ -6,7 +6,7 @@ import time
 from contextlib import suppress
 
 from agentunits.claude import launch
-from agentunits.claude.turn import Event, Turn, parse
+from agentunits.claude.turn import ON_OVERAGE, Event, Turn, parse
 from agentunits.cycle import budget, record
 from agentunits.cycle.child import Child, ending
 from agentunits.cycle.result import NO_REPORT, REPORT_SCHEMA, Result, parse_report, reported
@@ -23,7 +23,7 @@ class Headless:
     def __init__(self, job: Job, started: float, turn: Turn) -> None:
         self._job, self._started, self._turn = job, started, turn
         self._refusal = self._complaint = ""
-        self._finished = False
+        self._finished = self._goes_on = False
         self._subagents: set[str] = set()
 
     def run(self, env: dict[str, str], briefing: str) -> Result:
@@ -36,7 +36,7 @@ class Headless:
         self._limit = time.monotonic() + role.timeout
         code = self._child.wait(role.timeout, self._line, self._error_line)
         if self._refusal:
-            return Result("failed", self._refusal, turn)
+            return Result("limited" if self._refusal == ON_OVERAGE else "failed", self._refusal, turn)
         if code is None and not self._finished and not turn.unknown_command:
             return Result("timeout", f"no result after {span(role.timeout)}. {self._complaint}", turn)
         if failure := turn.failure():
@@ -60,7 +60,9 @@ class Headless:
             return
         if self._finished and time.monotonic() >= self._child.deadline:
             return  # the answer to our own interrupt
-        for call in self._turn.feed(event):
+        calls = self._turn.feed(event)
+        self._goes_on = bool(calls) if event.get("type") == "assistant" else self._goes_on
+        for call in calls:
             journal.log(self._job, f"> {one_line(call)}", event="tool")
             live.publish(self._job, "working", call)
         match event:
@@ -73,7 +75,9 @@ class Headless:
                 self._subagents.add(task)
             case {"subtype": "task_notification", "task_id": task}:
                 self._subagents.discard(task)
-        if event.get("type") == "assistant":
+        if self._turn.overage and self._goes_on and self._job.role.billing == "subscription":
+            self._refusal = ON_OVERAGE
+        if event.get("type") in ("assistant", "rate_limit_event"):
             with suppress(Error, OSError), ledger.opened(self._job.fleet) as book:
                 record.spend(book, self._job, self._started, self._turn)
         if self._refusal or self._turn.unknown_command:

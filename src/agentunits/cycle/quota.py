@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from agentunits.claude import environment
+from agentunits.claude.turn import ON_OVERAGE, Turn
 from agentunits.cycle import alerts
 from agentunits.cycle.result import GOOD, Result
 from agentunits.fleet import schedule
@@ -49,7 +50,9 @@ def _family(name: str) -> str:
 
 
 def _model(book: Ledger, job: Job) -> str:
-    return _family(job.role.model) or _family(book.note(job.role.name, "model", ""))
+    """The family that the role was last seen to use, unless its `model` has been changed since."""
+    configured, seen = book.note(job.role.name, "model", [None, ""])
+    return _family(seen if configured == job.role.model else job.role.model)
 
 
 def _holds(book: Ledger, job: Job) -> list[Row]:
@@ -74,7 +77,7 @@ def window_name(name: str) -> str:
 def _describe(job: Job, hold: Row) -> str:
     if hold["kind"] == LOGIN:
         return NO_LOGIN
-    cause = "paid overage has begun" if hold["kind"] == OVERAGE else f"{window_name(hold['kind'])} limit"
+    cause = ON_OVERAGE if hold["kind"] == OVERAGE else f"{window_name(hold['kind'])} limit"
     return (
         f"{cause}, with no known end" if hold["probes"] else f"{cause} until {schedule.soon(job.fleet, hold['until'])}"
     )
@@ -90,10 +93,10 @@ def holds(book: Ledger, job: Job) -> Iterator[Hold]:
             yield Hold(_describe(job, hold), 0 if logged_in_anew else hold["until"] + turn)
     share = job.fleet.reserve * RESERVE_FACTOR[job.role.priority]
     for window in book.rows("SELECT * FROM windows WHERE account = ? AND resets > ?", account(book, job), now - turn):
-        if share and window["used"] >= 100 - share and _family(window["name"]) in ("", _model(book, job)):
+        if window["used"] >= 100 - share and _family(window["name"]) in ("", _model(book, job)):
             when = schedule.soon(job.fleet, window["resets"])
             cause = f"{window['used']:.0f}% of the {window_name(window['name'])} window is used"
-            yield Hold(f"reserve until {when}: {cause}", window["resets"] + turn)
+            yield Hold(f"{'reserve ' * (window['used'] < 100)}until {when}: {cause}", window["resets"] + turn)
 
 
 def take_probe(book: Ledger, job: Job) -> None:
@@ -122,30 +125,32 @@ def lift(book: Ledger, job: Job) -> None:
     book.write("DELETE FROM windows WHERE account = ?", account(book, job))
 
 
+def observe(book: Ledger, job: Job, turn: Turn) -> None:
+    """Pass on what a turn has heard of the account. It is done at once: by the turn's end it may be old news."""
+    whose, windows, turn.windows = account(book, job), turn.windows, {}
+    for name, (used, resets) in windows.items():
+        book.write("REPLACE INTO windows VALUES (?, ?, ?, ?)", whose, name, used, resets)
+    if WEEKLY in windows:
+        _mind_the_week(book, job, *windows[WEEKLY])
+    if whose and turn.overage and job.role.billing == "subscription":
+        fullest = book.row("SELECT resets FROM windows WHERE account = ? ORDER BY used DESC", whose)
+        _hold(book, job, OVERAGE, "", (turn.rejection or {}).get("resetsAt") or (fullest[0] if fullest else 0))
+
+
 def judge(book: Ledger, job: Job, result: Result, started: float) -> None:
-    turn, whose, now = result.turn, account(book, job), time.time()
-    if not whose:
+    turn, rejection = result.turn, result.turn.rejection or {}
+    if not account(book, job):
         return
     if turn.model:
-        book.set_note(job.role.name, "model", turn.model)
-    for name, (used, resets) in turn.windows.items():
-        book.write("REPLACE INTO windows VALUES (?, ?, ?, ?)", whose, name, used, resets)
-    if WEEKLY in turn.windows:
-        _mind_the_week(book, job, *turn.windows[WEEKLY])
-    rejection = turn.rejection or {}
-    spent = [
-        resets for name, (used, resets) in turn.windows.items() if used >= 100 and resets > now and not _family(name)
-    ]
+        book.set_note(job.role.name, "model", [job.role.model, turn.model])
     if result.outcome == "unauthorized":
         _hold(book, job, LOGIN, "", 0)
-    elif result.outcome == "limited":
+    elif result.outcome == "limited" and not turn.overage:
         kind = str(rejection.get("rateLimitType") or "usage")
-        model = _family(kind) or (_model(book, job) if kind.startswith(f"{WEEKLY}_") else "")
+        if model := _family(kind) or (_model(book, job) if kind.startswith(f"{WEEKLY}_") else ""):
+            book.set_note(job.role.name, "model", [job.role.model, model])  # whatever we thought, this one bears on it
         _hold(book, job, kind, model, rejection.get("resetsAt") or 0)
-    elif turn.overage and job.role.billing == "subscription":
-        first_reset = min((resets for _, resets in turn.windows.values()), default=0)
-        _hold(book, job, OVERAGE, "", rejection.get("resetsAt") or max(spent, default=first_reset))
-    elif turn.tokens and result.outcome in (*GOOD, "failed"):
+    elif turn.tokens and not turn.overage and result.outcome in (*GOOD, "failed"):
         for hold in _holds(book, job):
             if hold["since"] < started:  # a turn that was already under way proves nothing
                 _release(book, job, hold)

@@ -40,6 +40,7 @@ def spend(book: Ledger, job: Job, started: float, turn: Turn) -> None:
         book.write(update, tokens, usd, job.role.name, started)
         budget.tally(book, job, tokens=tokens, usd=usd)
         book.afterwards(lambda: setattr(turn, "booked", total))
+    quota.observe(book, job, turn)
 
 
 def finish(job: Job, started: float, result: Result, kind: str = CYCLE) -> None:
@@ -60,12 +61,7 @@ def finish(job: Job, started: float, result: Result, kind: str = CYCLE) -> None:
 def _estimate(book: Ledger, job: Job, started: float, turn: Turn) -> float:
     """A killed claude reports no cost. So that a budget still binds, price its tokens as the role's others were."""
     row = book.row("SELECT tokens FROM turns WHERE role = ? AND started = ?", job.role.name, started)
-    if not (tokens := max(turn.tokens, row["tokens"] if row else 0)):
-        return 0
-    priced = [
-        each for each in book.cycles(job.role.name, 50) or book.cycles(None, 50) if each["usd"] and each["tokens"]
-    ]
-    return tokens * sum(each["usd"] for each in priced) / sum(each["tokens"] for each in priced) if priced else 0
+    return float(max(turn.tokens, row["tokens"] if row else 0) * budget.price(book, job))
 
 
 def refused(job: Job, result: Result, *, alive: bool = False, gated: bool = False) -> None:

@@ -14,6 +14,8 @@ from agentunits.fleet.model import Job
 from agentunits.store import ledger, live, state
 from agentunits.systemd import journal
 
+STOPPED = "stopped from outside"
+
 
 class Stopped(BaseException):
     pass
@@ -44,7 +46,7 @@ def cycle(job: Job) -> int:
         signal.signal(signal.SIGTERM, signal.SIG_IGN)
     except Stopped:
         return 0
-    if result.outcome != "interrupted":
+    if result.reason != STOPPED:
         wake.mark_ended(job)
         wake.plan(job, result, verdict.retry_at)
     return int(result.outcome in BAD)
@@ -71,7 +73,7 @@ def _run(job: Job, verdict: admit.Verdict) -> Result:
             result = Result("failed", f"agentunits could not follow the cycle: {error!r}", turn)
         signal.signal(signal.SIGTERM, signal.SIG_IGN)
     except Stopped:
-        result = Result("interrupted", "stopped from outside", turn)
+        result = Result("interrupted", STOPPED, turn)
     if before:
         try:
             briefing.hand_on(job, before, started, result)

@@ -23,9 +23,9 @@ FLEET_KEYS = {each.name: each.metadata for each in fields(Fleet) if each.metadat
 ROLE_KEYS = {each.name: each.metadata for each in fields(Role) if each.metadata}
 
 
-def read_text(path: Path) -> str:
+def read_text(path: Path, *, from_stdin: bool = False) -> str:
     try:
-        with path.open(encoding="utf-8-sig") as file:
+        with open(0 if from_stdin else path, encoding="utf-8-sig") as file:
             text = file.read(MAX_FILE_BYTES + 1)
     except UnicodeDecodeError:
         raise BadInput(f"{path}: is not UTF-8 text. Save it as UTF-8.") from None

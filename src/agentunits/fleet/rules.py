@@ -91,7 +91,7 @@ def of_fleet(fleet: Fleet, jobs: list[Job]) -> Iterator[tuple[KeyPath, str]]:
     owners: dict[str, str] = {}
     for job in jobs:
         fires = cron.fires(job.role.calendars, 1500) if job.role.active_hours else []
-        if fires and all(schedule.inactive_until(job, moment) for moment in fires):
+        if fires and not any(schedule.is_active(job, moment) for moment in fires):
             yield ("roles", job.role.name, "active_hours"), "the role's schedule never fires inside these hours."
         for unit in job.units:
             if (owner := owners.setdefault(unit.lower(), job.role.name)) != job.role.name:

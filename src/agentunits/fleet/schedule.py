@@ -58,14 +58,17 @@ def around(fleet: Fleet, time_of_day: str, now: float) -> tuple[float, float]:
     return max(each for each in moments if each <= now), min(each for each in moments if each > now)
 
 
+def is_active(job: Job, moment: float) -> bool:
+    if not job.role.active_hours:
+        return True
+    start, end = job.role.active_hours.split("-")
+    clock = local(job.fleet, moment).time().isoformat()
+    return start <= clock < end if start < end else not end <= clock < start
+
+
 def inactive_until(job: Job, now: float) -> float | None:
     """When the role's active hours next begin, if they are not on now."""
-    if not job.role.active_hours:
-        return None
-    start, end = job.role.active_hours.split("-")
-    clock = f"{local(job.fleet, now):%H:%M:%S}"
-    active = start <= clock < end if start < end else not end <= clock < start
-    return None if active else around(job.fleet, start, now)[1]
+    return None if is_active(job, now) else around(job.fleet, job.role.active_hours.partition("-")[0], now)[1]
 
 
 def clear_due(fleet: Fleet, slot: str, began: float, cleared_on: str, now: float) -> str:

@@ -88,6 +88,16 @@ class Conversation:
         self.saved.failed_servers = self.turn.failed_servers
         return news
 
+    def guess_cost(self) -> float:
+        """Book new tokens at the usual price, and return that."""
+        tokens, usd = self.turn.tokens, 0.0
+        self.catch_up()
+        with suppress(Error, OSError), ledger.opened(self.job.fleet) as book:
+            usd = (self.turn.tokens - tokens) * budget.price(book, self.job)
+        self.turn.usd += usd
+        self.store()
+        return usd
+
     def store(self) -> None:
         """Usage and the transcript offsets go in one transaction, so a crash neither loses nor doubles any."""
         try:

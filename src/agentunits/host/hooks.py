@@ -3,7 +3,7 @@
 import json
 from math import inf
 
-from agentunits.claude.turn import HOUSEKEEPING, Event, allow_rule, describe_call
+from agentunits.claude.turn import HOUSEKEEPING, ON_OVERAGE, OVER_BUDGET, Event, allow_rule, describe_call
 from agentunits.host.conversation import Conversation
 from agentunits.host.machine import Machine
 from agentunits.host.signals import ARM, COMPACTION, PERSON, SEND, Cron
@@ -16,7 +16,7 @@ DENIED = "Permission to use "
 CONTEXT_SHARE = 0.7  # of the model's window; compaction starts above it
 
 
-def answer(event: str, ok: bool, text: str) -> bytes:
+def answer(event: str, ok: bool, text: str, *, stop: bool = False) -> bytes:
     if ok and not text:
         return b""
     specific: Event = {"hookEventName": event}
@@ -28,7 +28,7 @@ def answer(event: str, ok: bool, text: str) -> bytes:
         specific |= {"additionalContext": text}
     else:
         return json.dumps({"decision": "block", "reason": f"agentunits: {text}"}).encode()
-    return json.dumps({"hookSpecificOutput": specific}).encode()
+    return json.dumps({"hookSpecificOutput": specific, "continue": not stop}).encode()
 
 
 class Hooks:
@@ -51,6 +51,13 @@ class Hooks:
             case "SessionStart":
                 self._session(event)
                 machine.session_started(now, event["source"])
+            case "UserPromptSubmit" if (
+                event["prompt"].startswith("<task-notification") and self._must_stop() == OVER_BUDGET
+            ):
+                peer.finish(answer(peer.topic, False, OVER_BUDGET))
+            case "PreToolUse" if why := self._must_stop():
+                peer.finish(answer(peer.topic, False, why, stop=True))
+                machine.interrupt("interrupted" if why == OVER_BUDGET else "limited", why)
             case "UserPromptSubmit":
                 machine.prompt_submitted(peer, str(event["prompt"]))
             case "UserPromptExpansion":
@@ -81,6 +88,19 @@ class Hooks:
             case "Status":
                 self._status(now, event)
 
+    def _is_persons(self) -> bool:
+        return bool(self.machine.turn and self.machine.turn.kind in (PERSON, SEND, COMPACTION))
+
+    def _must_stop(self) -> str:
+        """Why no more may be spent. A subagent may work on with no turn open, and with no status line to price it."""
+        conversation = self.conversation
+        if self._is_persons():
+            return ""
+        if self.job.role.max_usd_per_day and not self.machine.turn:
+            self._cost += conversation.guess_cost()  # the next status line corrects it
+        on_overage = conversation.turn.overage and self.job.role.billing == "subscription"
+        return OVER_BUDGET if conversation.over_budget else ON_OVERAGE if on_overage else ""
+
     def _deny(self, call: Event) -> None:
         if not (self.machine.turn and self.machine.turn.kind == ARM):
             self.denied.append(allow_rule(call["tool_name"], call["tool_input"]))
@@ -107,14 +127,17 @@ class Hooks:
         window = event["context_window"]["context_window_size"]
         self.context_limit = min(self.job.role.max_context, CONTEXT_SHARE * window)
         cost = event["cost"]["total_cost_usd"]
-        spent, self._cost = max(cost - self._cost, 0), cost  # a resumed session may start from its old total
+        spent, self._cost = (
+            cost - self._cost if self._cost < inf else 0,
+            cost,
+        )  # a resumed session may start from its old total
         if conversation.catch_up() or spent:
             turn.usd += spent
             limits = event.get("rate_limits") or {}
             turn.windows |= {name: (each["used_percentage"], each["resets_at"]) for name, each in limits.items()}
             self.machine.progressed(now)
             conversation.store()
-        if conversation.over_budget and self.machine.turn and self.machine.turn.kind not in (PERSON, SEND, COMPACTION):
-            self.machine.interrupt("interrupted", "its budget is used up")
+        if conversation.over_budget and not self._is_persons():
+            self.machine.interrupt("interrupted", OVER_BUDGET)
         turn.context = event["context_window"]["total_input_tokens"] or turn.context
         self.machine.accounted()

@@ -10,7 +10,7 @@ from math import inf
 
 from agentunits.claude.launch import Launch, failed_server
 from agentunits.claude.turn import Event, parse
-from agentunits.cycle import alerts, gates, quota, record, watch
+from agentunits.cycle import admit, alerts, gates, quota, record, watch
 from agentunits.cycle.child import ending
 from agentunits.cycle.result import BAD, GOOD, REFUSED, Result
 from agentunits.errors import Error
@@ -44,7 +44,7 @@ class Host:
         self.terminal = Terminal(process)
         self._program = self._installed()
         self._beat_at = self._remind_at = 0.0
-        self._frozen = self._clear_due = self._login_lost = False
+        self._frozen = self._clear_due = self._login_lost = self._shows_overage = False
         self._published: object = None
         self._exit: s.Exit | None = None
         self._woken, self._waker = os.pipe2(os.O_NONBLOCK | os.O_CLOEXEC)
@@ -76,6 +76,7 @@ class Host:
             ready = self.sockets.wait([process.terminal, process.exited, self._woken], writable, wait)
             if process.terminal in ready:
                 terminal.read(self.now())
+                self._mind_overage()
             if self._woken in ready:
                 os.read(self._woken, 256)
                 self._take_verdict()
@@ -99,6 +100,12 @@ class Host:
                 alerts.follow_up(book, self.job)
         if saved.deaths and self.machine.ready and now - self.machine.born > HEALTHY_AFTER:
             saved.deaths = saved.resumes = 0
+            self.conversation.store()
+
+    def _mind_overage(self) -> None:
+        showed, self._shows_overage = self._shows_overage, self.terminal.screen.shows_overage()
+        if self._shows_overage and not showed:
+            self.conversation.turn.overage = True
             self.conversation.store()
 
     def _take_verdict(self) -> None:
@@ -251,8 +258,6 @@ class Host:
         turn.error, turn.answer, turn.denied = heard.error, heard.last_message, heard.denied
         if end.kind == s.CYCLE and not (heard.expanded or heard.error):
             turn.unknown_command = self.job.role.slash_command
-        at_limit = any(used >= 100 and resets > time.time() for used, resets in turn.windows.values())
-        turn.overage, self.terminal.overage = self.terminal.overage or (at_limit and not heard.error), False
         ran = "idle" if end.kind == s.CYCLE and not heard.worked else "ok"
         outcome, reason = (end.outcome, end.reason) if end.outcome else turn.failure() or (ran, "")
         heard.turn_over()
@@ -275,8 +280,9 @@ class Host:
         record.finish(self.job, self.saved.row, result, end.kind)
         if end.kind == s.CYCLE:
             self._plan_look(outcome)
-            if outcome in REFUSED:  # it is made up for when the hold ends
-                self.machine.want_cycle(self.now() + 1)
+            with ledger.opened(self.job.fleet) as book:
+                if outcome in REFUSED and (hold := admit.barrier(book, self.job)):  # it is made up for afterwards
+                    self.machine.want_cycle(self.now() + max(hold.until - time.time(), 1))
 
     def _installed(self) -> object:
         with suppress(OSError):

@@ -7,6 +7,7 @@ from collections import deque
 from dataclasses import dataclass
 from math import inf
 
+from agentunits.cycle.result import GOOD, REFUSED
 from agentunits.fleet.model import Role
 from agentunits.host import loop
 from agentunits.host import signals as s
@@ -75,7 +76,8 @@ class Machine:
         self._own_turns_at = self._hands_off_until = 0.0
         self._frozen_since = self._draft_since = self._busy_since = self._boxless_since = inf
         self._leaving: tuple[float, s.Exit] | None = None
-        self._ended, self._cycle_ended = s.OTHER, memory.last_cycle
+        self._ended = s.OTHER
+        self._cycle_ended = self._cycle_before = memory.last_cycle
 
     # What claude's hooks say
 
@@ -209,20 +211,23 @@ class Machine:
 
     def judged(self, now: float, outcome: str, *, context_full: bool = False) -> None:
         self.now, kind, memory = now, self._ended, self.memory
-        good = outcome in ("ok", "idle")
+        good = outcome in GOOD
         self._dismiss = outcome == "limited"
         if kind == s.CYCLE:
-            self._cycle_ended = now
+            if outcome in REFUSED:  # it did not use up its period
+                memory.last_cycle = self._cycle_before
+            else:
+                self._cycle_ended = now
             self._answer_all(s.CYCLE, True, "")
         if kind in (s.ARM, s.PRUNE, s.SAVE):
             self._own_turns_at = 0 if good else now + RETRY
             if kind == s.SAVE:
                 # At a limit or a lost login it can still be saved later. After any other failure, do not keep paying.
-                self._save_tried = outcome not in ("limited", "unauthorized")
+                self._save_tried = outcome not in REFUSED
                 memory.saved_at = now if self._save_tried else memory.saved_at
                 if good:
                     memory.unsaved = memory.worked = False
-        elif outcome not in ("limited", "unauthorized"):
+        elif outcome not in REFUSED:
             memory.unsaved = True
             memory.worked |= outcome == "ok" or kind != s.CYCLE
             if context_full:
@@ -283,6 +288,7 @@ class Machine:
     def _begin(self, kind: str) -> Turn:
         self.turn, self._dismiss = Turn(kind, self.now, self.now), False
         if kind == s.CYCLE:
+            self._cycle_before = self.memory.last_cycle
             self.memory.last_cycle = self.loop.last_try = self.now
             self.cycle_at = inf
         self._do(s.Begin(kind))

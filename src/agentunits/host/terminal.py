@@ -21,7 +21,6 @@ class Terminal:
         self.screen = Screen(ROWS, COLUMNS)
         self._reading = self.screen.read()
         self._size = (ROWS, COLUMNS)
-        self.overage = self._shows_overage = False  # the first stays set until it has been acted on
         self._ours, self._theirs = bytearray(), bytearray()
         self._last_output, self._last_key = 0.0, -inf
         self._viewers: dict[Peer, tuple[int, int] | None] = {}  # each with its size, or None if it only watches
@@ -34,8 +33,6 @@ class Terminal:
         if data := self._process.read():
             self.screen.feed(data)
             self._reading, self._last_output = self.screen.read(), now
-            overage, self._shows_overage = not self._shows_overage, self.screen.shows_overage()
-            self.overage |= overage and self._shows_overage
             for viewer in self._viewers:
                 viewer.write(data)
 

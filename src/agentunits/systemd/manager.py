@@ -70,9 +70,14 @@ class Manager:
                 moments.append(microseconds / 1e6 + offset)
         return min(moments, default=None)
 
+    def _own(self, name: bytes, kind: bytes) -> Any:
+        return self._bus.get_property(SERVICE, ROOT, SERVICE + b".Manager", name, kind)
+
+    def version(self) -> str:
+        return str(self._own(b"Version", b"s").decode())
+
     def environment(self) -> dict[str, str]:
-        pairs = self._bus.get_property(SERVICE, ROOT, SERVICE + b".Manager", b"Environment", b"as")
-        return dict(os.fsdecode(pair).split("=", 1) for pair in pairs)
+        return dict(os.fsdecode(pair).split("=", 1) for pair in self._own(b"Environment", b"as"))
 
     def reload(self) -> None:
         self._call("Reload")

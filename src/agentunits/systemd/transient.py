@@ -1,16 +1,19 @@
 """Having systemd run one of our verbs, now or later, outside the unit that asks."""
 
+import os
 import subprocess
 import time
 from contextlib import suppress
 
+from agentunits import paths
 from agentunits.fleet import snapshot
 from agentunits.fleet.model import Fleet
 
 
 def _quietly(*command: str) -> None:
+    env = {name: value for name, value in os.environ.items() if name not in ("NOTIFY_SOCKET", "JOURNAL_STREAM")}
     with suppress(OSError, subprocess.TimeoutExpired):
-        subprocess.run(command, capture_output=True, timeout=10)
+        subprocess.run(command, capture_output=True, timeout=10, env=env)
 
 
 def start(unit: str) -> None:
@@ -20,6 +23,8 @@ def start(unit: str) -> None:
 def run(fleet: Fleet, verb: str, role: str = "", *, at: float = 0) -> None:
     """Asking twice for the same second makes one timer."""
     name = f"{fleet.name}.{verb}-{role}-{int(at) if at else time.time_ns()}".replace("--", "-")
+    if (paths.runtime_home() / f"systemd/transient/{name}.timer").exists():
+        return
     options = [f"--unit={name}", f"--slice={fleet.name}.slice", f"--description={fleet.name}: {verb} {role}".strip()]
     options += [f"--property=SyslogIdentifier={fleet.name}.{verb}"]
     if at:

@@ -1,35 +1,52 @@
+import sys
 import time
 
 import click
 
-from agentunits.cli import standing
+from agentunits.cli import dashboard, standing
 from agentunits.cli.common import fleet_option, json_option, rendered_fleet
-from agentunits.cli.output import Cell, emit_json, marked, rough, table, until
+from agentunits.cli.output import Cell, emit_json, marked, rough, short_name, table, until, wrapped
 from agentunits.fleet import snapshot
 
 
 @click.command("status")
 @fleet_option
+@click.option("-w", "--watch", is_flag=True, help="A live view. q or Ctrl-C ends it.")
+@click.option("--check", is_flag=True, help="For monitoring: list only what needs a person, and then exit 1.")
 @json_option
-def command(as_json: bool) -> None:
+def command(watch: bool, check: bool, as_json: bool) -> None:
     """Show who is working, who is not, and why.
 
     \b
-    Example:
-      agentunits status --json | jq '.roles[] | select(.state == "failing")'
+    Examples:
+      agentunits status --watch
+      agentunits status --json | jq '.roles[] | select(.state == "held")'
     """
     fleet = rendered_fleet()
+    if watch:
+        if check or as_json:
+            raise click.UsageError("--watch goes with neither --check nor --json.")
+        dashboard.show(fleet)
+        return
     roles = standing.gather(snapshot.read_jobs(fleet))
+    needy = [each for each in roles if each.needs_person]
     if as_json:
         emit_json({"fleet": fleet.name, "roles": [each.as_json() for each in roles]})
+    elif check:
+        lines = [f"{each.job.role.name}: {each.state}: {each.reason}" for each in needy]
+        click.echo("\n".join(wrapped(line, 0, hang=2) for line in lines) or f"ok: {standing.tally(roles)}")
     else:
-        click.echo("\n".join(table(("ROLE", "MODE", "STATE", "LAST", "NEXT", "NOTE"), [_row(each) for each in roles])))
+        text = "\n".join(table(("ROLE", "MODE", "STATE", "LAST", "NEXT", "NOTE"), [_row(each) for each in roles]))
+        cut: dict[str, list[str]] = {}  # a reason often ends with the fix, so give it whole
+        for each in (each for each in roles if each.state != "working" and each.reason not in text):
+            cut.setdefault(each.reason, []).append(each.job.role.name)
+        notes = [wrapped(f"{', '.join(names)}: {reason}", 0, hang=2) for reason, names in cut.items()]
+        click.echo("\n".join([text, "", *notes, standing.tally(roles)]))
+    sys.exit(check and bool(needy))
 
 
 def _row(each: standing.Standing) -> list[Cell]:
     last: Cell = "-"
-    note = each.reason
     for row in each.recent[:1]:
         last = marked(row["outcome"], f"{row['outcome']} {rough(time.time() - row['started'] - row['seconds'])} ago")
-        note = note or standing.story(row)
-    return [each.job.role.name, each.job.role.mode, marked(each.state), last, until(each.next), note]
+    return [short_name(each.job.role.name), each.job.role.mode, marked(each.state), last, until(each.next), each.note]

@@ -3,7 +3,7 @@ import click
 from agentunits.cli import spending
 from agentunits.cli.common import fleet_option, json_option, rendered_fleet
 from agentunits.cli.gauges import bar, window_lines
-from agentunits.cli.output import Cell, emit_json, table
+from agentunits.cli.output import Cell, emit_json, short_name, table, terminal_width
 from agentunits.cli.spending import Figures
 from agentunits.fleet import schedule, snapshot
 from agentunits.store import ledger
@@ -34,7 +34,15 @@ def command(days: int, as_json: bool) -> None:
         emit_json({"fleet": fleet.name, "total": total, "roles": roles, "days": by_day, "windows": windows})
         return
     roles.sort(key=lambda role: -role["usd"])
-    rows = [[role["role"], *_cells(role), _context(role), bar(role["usd"], roles[0]["usd"], 12)] for role in roles]
+    rows = [
+        [
+            short_name(role["role"]),
+            *_cells(role),
+            _context(role),
+            bar(role["usd"], roles[0]["usd"], 6 if terminal_width() < 100 else 24),
+        ]
+        for role in roles
+    ]
     rows.append([f"last {plural(days, 'day')}", *_cells(total), "", ""])
     parts = [table(("ROLE", *COLUMNS, "CONTEXT", ""), rows, right=range(1, 6))]
     if by_day:
@@ -44,9 +52,8 @@ def command(days: int, as_json: bool) -> None:
     parts.append(window_lines(fleet, windows))
     notes = ["Costs are Claude's estimates at list price: a yardstick on a subscription."]
     if total["gated"]:
-        notes.insert(
-            0, f"Gates skipped {plural(total['gated'], 'cycle')}, worth about {dollars(total['gates_saved_usd'])}."
-        )
+        worth = f", worth about {dollars(total['gates_saved_usd'])}" if total["gates_saved_usd"] else ""
+        notes.insert(0, f"Gates skipped {plural(total['gated'], 'cycle')}{worth}.")
     click.echo("\n\n".join("\n".join(lines) for lines in (*parts, notes) if lines))
 
 

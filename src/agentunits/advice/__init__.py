@@ -1,0 +1,1 @@
+"""What looks wrong: in the prompts, on the machine, and in the history."""

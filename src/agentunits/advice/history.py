@@ -1,0 +1,55 @@
+"""`advise`: which roles the ledger shows to be in the wrong mode, or to run too often."""
+
+from collections.abc import Iterator
+from statistics import mean, median
+from typing import NamedTuple
+
+from agentunits.cycle.result import GOOD
+from agentunits.fleet.model import Job, Role
+from agentunits.store.ledger import Ledger, Row
+from agentunits.text import dollars, span
+
+ENOUGH = 20
+LOOK_BACK = 500
+
+
+class Advice(NamedTuple):
+    role: str
+    code: str
+    message: str
+
+
+def advise(book: Ledger, jobs: list[Job]) -> Iterator[Advice]:
+    roles = [job.role for job in jobs if job.role.prompt]
+    runs = {role: [row for row in book.cycles(role.name, LOOK_BACK)[::-1] if row["outcome"] in GOOD] for role in roles}
+    for role, cycles in runs.items():
+        if len(cycles) < ENOUGH:
+            yield Advice(role.name, "too-little-history", f"only {len(cycles)} cycles have run; advice needs {ENOUGH}.")
+        else:
+            peers = [other for other in roles if other.mode == "C" and runs[other]]
+            peers = [other for other in peers if other.model == role.model] or peers
+            fresh_cost = median(row["usd"] for other in peers for row in runs[other]) if peers else 0
+            yield from (Advice(role.name, *each) for each in _of_role(role, cycles, fresh_cost))
+
+
+def _of_role(role: Role, cycles: list[Row], fresh_cost: float) -> Iterator[tuple[str, str]]:
+    idle, cost = [row for row in cycles if row["outcome"] == "idle"], mean(row["usd"] for row in cycles)
+    idleness = f"{len(idle)} of its last {len(cycles)} cycles were idle"
+    if role.mode == "C":
+        work = [(row["action"], row["target"]) for row in cycles if row["result"] == "done" and row["target"]]
+        redone = sum(each in work[max(index - 10, 0) : index] for index, each in enumerate(work))
+        if redone >= 5 and redone >= 0.3 * len(work):
+            yield "try-a", f'{redone} of its last {len(work)} pieces of work repeated a recent one. Try mode = "A".'
+    elif len(idle) >= 0.9 * len(cycles):
+        # With no C role to compare with, its own cheapest cycle, just after a clear, stands in.
+        yardstick = fresh_cost or min(row["usd"] for row in cycles)
+        if yardstick and cost >= 3 * yardstick:
+            ratio = f"{cost / yardstick:.1f} times a fresh cycle's {dollars(yardstick)}"
+            yield "try-c", f'{idleness}, at {dollars(cost)} each: {ratio}. Try mode = "C".'
+    if len(idle) >= 0.8 * len(cycles):
+        waste = f"{idleness}, which cost {dollars(sum(row['usd'] for row in idle))}"
+        longer = f'every = "{span(min(role.every * 4, 86400))}"' if 0 < role.every < 86400 else "a sparser schedule"
+        if role.when or role.when_changed:
+            yield "tighten-gate", f"{waste}, though its gate let them through. Tighten the gate, or try {longer}."
+        else:
+            yield "add-gate", f"{waste}. Add a gate (when or when_changed), or try {longer}."

@@ -1,0 +1,137 @@
+"""`check`: reading each prompt together with the command or skill behind it. These are guesses, so only warnings."""
+
+import os
+import re
+from collections import defaultdict
+from collections.abc import Iterator
+from fnmatch import fnmatchcase
+from pathlib import Path
+from typing import NamedTuple
+
+from agentunits.claude import environment, setup
+from agentunits.claude.turn import allow_rule
+from agentunits.errors import did_you_mean
+from agentunits.fleet.model import Job, Role
+
+
+def _phrases(*patterns: str) -> re.Pattern[str]:
+    return re.compile("|".join(patterns).replace(" ", r"\s+"), re.IGNORECASE)
+
+
+REMEMBERS = _phrases(
+    r"\b(last|previous|earlier|prior) (cycle|turn|iteration|tick)s?\b",
+    r"\b(as|what|since|where) you (did|said|saw|found|noted|left off|last \w+)\b",
+    r"\b(earlier|above) in (this|the|our) conversation\b",
+    r"\bsince (the|your) last (run|check|time)\b",
+)
+SCHEDULES = _phrases(
+    r"\bCronCreate\b", r"\bScheduleWakeup\b", r"(?<![\w/])/loop\b", r"\b(re)?schedule (yourself|your next)\b"
+)
+EDITS = _phrases(
+    r"(^\W*|[.:;,] |\band |\bthen )(edit|fix|implement|refactor|rewrite|modify) (the|a|an|any|all|each|it|them)\b"
+)
+FORBIDS = re.compile(r"\b(never|not|don't|avoid|without)\b", re.IGNORECASE)
+PROGRAMS = (
+    "aws|cargo|curl|docker|gcloud|gh|git|go|helm|kubectl|make|npm|npx|pip|pnpm|psql|pytest|python3?|ssh|terraform|uv"
+)
+SHELL_LINE = re.compile(rf"(?:`|^\s*(?:\$ )?|\b[Rr]un )((?:{PROGRAMS})(?: [^`\n]*|(?=`)))")
+READ_ONLY = re.compile(r"git (status|log|diff|show|blame|branch|rev-parse|ls-files)\b")  # claude allows these itself
+UNRESTRICTED = ("bypassPermissions", "auto")
+
+
+class Finding(NamedTuple):
+    role: str
+    key: str
+    code: str
+    message: str
+
+
+def findings(jobs: list[Job]) -> Iterator[Finding]:
+    jobs = [job for job in jobs if job.role.enabled and job.role.prompt]
+    for job in jobs:
+        yield from (Finding(job.role.name, *found) for found in _of_role(job))
+    yield from _shared_checkouts([job.role for job in jobs])
+    slots: dict[str, str] = {}
+    for role in (job.role for job in jobs if job.role.mode == "A"):
+        if (first := slots.setdefault(role.clear_at[:5], role.name)) != role.name:
+            message = f"clears at {role.clear_at[:5]}, as {first} does, so both lose their context at once. Move one."
+            yield Finding(role.name, "clear_at", "clears-coincide", message)
+
+
+def _of_role(job: Job) -> Iterator[tuple[str, str, str]]:
+    role, env = job.role, environment.of_role(job)
+    text, rules = role.prompt, setup.split_rules(" ".join(role.allowed_tools))
+    rules += [rule for _, data in setup.settings(role, env) for rule in setup.allow_rules(data)]
+    if name := role.slash_command:
+        known = setup.commands(role, env)
+        if name in known:
+            command = setup.command(known[name])
+            text, rules = f"{text}\n{command.text}", rules + setup.split_rules(command.field("allowed-tools"))
+            if role.clock == "loop" and command.field("disable-model-invocation").lower() == "true":
+                yield (
+                    "prompt",
+                    "not-loopable",
+                    f'/loop cannot run /{name}: it has disable-model-invocation. Use clock = "timer".',
+                )
+        elif name not in setup.BUNDLED and not re.search(":|^mcp__", name):
+            hint = did_you_mean(name, list(known)) or " Unless a plugin has it, each cycle will fail."
+            yield "prompt", "missing-command", f"/{name} is not in .claude/commands or .claude/skills.{hint}"
+    if role.mode == "C" and not role.state and (found := REMEMBERS.search(text)):
+        yield (
+            "state",
+            "assumes-conversation",
+            f'the prompt says "{found[0]}", but nothing is carried over. Remove state = false.',
+        )
+    wishes = [line for line in re.split(r"\n|(?<=[.!;]) (?=[A-Z])", text) if not FORBIDS.search(line)]
+    if role.clock != "loop" and (found := SCHEDULES.search("\n".join(wishes))):
+        yield (
+            "prompt",
+            "schedules-itself",
+            f'it says "{found[0]}", but a timer already schedules this role. Take that out.',
+        )
+    if role.permission_mode not in UNRESTRICTED and (needed := _missing_tools(role, wishes, rules)):
+        yield "allowed_tools", "needs-tools", f"the prompt seems to need what would be denied. Add: {', '.join(needed)}"
+    if _bypasses(role) and os.geteuid() == 0:
+        yield (
+            "permission_mode",
+            "bypass-as-root",
+            "claude refuses to bypass permissions as root. Run the fleet as another user.",
+        )
+
+
+def _bypasses(role: Role) -> bool:
+    return role.permission_mode == "bypassPermissions" or "--dangerously-skip-permissions" in role.args
+
+
+def _missing_tools(role: Role, lines: list[str], rules: list[str]) -> list[str]:
+    patterns = [rule[5:-1].replace(":*", " *") or "*" for rule in rules if rule.partition("(")[0] == "Bash"]
+    needed = []
+    for line in lines:
+        for call in (call.strip() for call in SHELL_LINE.findall(line)):
+            is_prose = "`" not in line and call.startswith(("go ", "make "))
+            allowed = any(fnmatchcase(call, each) or fnmatchcase(f"{call} ", each) for each in patterns)
+            if not (is_prose or allowed or READ_ONLY.match(call)):
+                needed.append(allow_rule("Bash", {"command": call}))
+    may_edit = role.permission_mode == "acceptEdits" or any(rule.startswith(("Edit", "Write")) for rule in rules)
+    if not may_edit and any(EDITS.search(line) for line in lines):
+        needed.append("Edit(./**)")
+    return [f'"{rule}"' for rule in dict.fromkeys(needed)][:8]
+
+
+def _shared_checkouts(roles: list[Role]) -> Iterator[Finding]:
+    builders: dict[Path, list[str]] = defaultdict(list)
+    for role in roles:
+        anywhere = any(
+            re.fullmatch(r"(Edit|Write)(\((\./)?\*\*?\))?", rule)
+            for rule in setup.split_rules(" ".join(role.allowed_tools))
+        )
+        if (anywhere or _bypasses(role) or role.permission_mode == "acceptEdits") and not {"-w", "--worktree"} & set(
+            role.args
+        ):
+            builders[setup.checkout(role.workdir) or Path(role.workdir)].append(role.name)
+    for folder, names in builders.items():
+        if len(names) > 1:
+            message = (
+                f'{", ".join(names)} may all edit {folder} at once. Give each a git worktree: workdir = "../{{role}}".'
+            )
+            yield Finding(names[1], "workdir", "shared-checkout", message)

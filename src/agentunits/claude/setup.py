@@ -1,0 +1,106 @@
+"""Reading, and only reading, the user's Claude set-up: commands, skills, allow rules and folder trust."""
+
+import json
+import re
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from agentunits.claude import environment
+from agentunits.fleet.model import Role
+
+TESTED_VERSION = (2, 1, 358)
+BUNDLED = (
+    "batch",
+    "code-review",
+    "debug",
+    "deep-research",
+    "init",
+    "review",
+    "run",
+    "security-review",
+    "simplify",
+    "verify",
+)
+
+
+class Command(NamedTuple):
+    path: Path
+    text: str
+
+    def field(self, name: str) -> str:
+        """A value in its front matter, with any lines that continue it."""
+        head = re.match(r"\s*---\s*\n(.*?)\n---", self.text, re.DOTALL)
+        found = head and re.search(rf"^{name}\s*:(.*(?:\n[ \t-].*)*)", head[1], re.MULTILINE | re.IGNORECASE)
+        return found[1].strip().strip("\"'") if found else ""
+
+
+def _homes(role: Role, env: Mapping[str, str]) -> list[Path]:
+    added = [Path(role.workdir, each).expanduser() for each in role.args if "--add-dir" in role.args]
+    folders = (Path(role.workdir), *Path(role.workdir).parents, *added)
+    return list(dict.fromkeys([*(folder / ".claude" for folder in folders), environment.config_dir(env)]))
+
+
+def _read(path: Path) -> str:
+    try:
+        with path.open(encoding="utf-8-sig", errors="replace") as file:
+            return file.read(50_000_000)
+    except OSError:
+        return ""
+
+
+def commands(role: Role, env: Mapping[str, str]) -> dict[str, Path]:
+    """The files behind the /commands that the role can see, plugins aside."""
+    found: dict[str, Path] = {}
+    for home in reversed(_homes(role, env)):
+        for path in home.glob("commands/**/*.md"):
+            found[":".join(path.relative_to(home / "commands").with_suffix("").parts)] = path
+        for path in home.glob("skills/*/SKILL.md"):
+            found[path.parent.name] = found[command(path).field("name") or path.parent.name] = path
+    return found
+
+
+def command(path: Path) -> Command:
+    return Command(path, _read(path))
+
+
+def _json(path: Path) -> dict[str, Any]:
+    try:
+        return dict(json.loads(_read(path)))
+    except (ValueError, TypeError):
+        return {}
+
+
+def settings(role: Role, env: Mapping[str, str]) -> Iterator[tuple[Path, dict[str, Any]]]:
+    project = Path(role.workdir, ".claude")
+    paths = (environment.config_dir(env) / "settings.json", project / "settings.json", project / "settings.local.json")
+    return ((path, _json(path)) for path in dict.fromkeys(paths))
+
+
+def allow_rules(data: dict[str, Any]) -> list[str]:
+    match data:
+        case {"permissions": {"allow": list(rules)}}:
+            return [str(rule) for rule in rules]
+    return []
+
+
+def split_rules(text: str) -> list[str]:
+    return re.findall(r"\w[\w*-]*(?:\([^)]*\))?", text)
+
+
+def is_onboarded(env: Mapping[str, str]) -> bool:
+    return bool(_json(environment.config_file(env)).get("hasCompletedOnboarding"))
+
+
+def checkout(workdir: str) -> Path | None:
+    """The top of the git checkout that a folder is in."""
+    folder = Path(workdir).resolve()
+    return next((each for each in (folder, *folder.parents) if (each / ".git").exists()), None)
+
+
+def is_trusted(workdir: str, env: Mapping[str, str]) -> bool:
+    """Trust is inherited from the folders above, but not across the top of a checkout."""
+    projects, top = _json(environment.config_file(env)).get("projects") or {}, checkout(workdir)
+    folder = Path(workdir).resolve()
+    above = (each for each in (folder, *folder.parents) if not top or each.is_relative_to(top))
+    return any((projects.get(str(each)) or {}).get("hasTrustDialogAccepted") for each in above)

@@ -1,0 +1,30 @@
+import click
+
+from agentunits.advice.history import ENOUGH, advise
+from agentunits.cli.common import find_jobs, fleet_option, json_option, rendered_fleet
+from agentunits.cli.output import emit_json, wrapped
+from agentunits.store import ledger
+
+
+@click.command("advise")
+@fleet_option
+@json_option
+def command(as_json: bool) -> None:
+    """Say from their history which roles want another mode or a gate.
+
+    \b
+    Example:
+      agentunits advise
+    """
+    fleet = rendered_fleet()
+    jobs = find_jobs(fleet, [])
+    with ledger.opened(fleet) as book:
+        found = list(advise(book, jobs))
+    if as_json:
+        emit_json([each._asdict() for each in found])
+        return
+    young = [each.role for each in found if each.code == "too-little-history"]
+    lines = [f"{each.role}: {each.message}" for each in found if each.role not in young]
+    if young:
+        lines.append(f"Too little history, under {ENOUGH} cycles, to judge {', '.join(young)}.")
+    click.echo("\n".join(wrapped(line, 0, hang=2) for line in lines) or "Nothing looks wrong.")

@@ -1,0 +1,114 @@
+import sys
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import replace
+from pathlib import Path
+
+import click
+
+from agentunits.advice import machine
+from agentunits.advice.machine import NOTE, OK, PROBLEM, Check
+from agentunits.cli import install
+from agentunits.cli.common import fleet_file, fleet_option, json_option, rendered_fleet
+from agentunits.cli.output import emit_json, paint, wrapped
+from agentunits.cycle import alerts, courier
+from agentunits.errors import Error
+from agentunits.fleet import snapshot
+from agentunits.fleet.load import load
+from agentunits.fleet.model import Fleet, Job, standing_units
+from agentunits.systemd.manager import RUNNING, Manager
+from agentunits.units import removed
+
+APPLY = "agentunits apply"
+COLOURS = {OK: "green", NOTE: "yellow", PROBLEM: "red"}
+
+
+@click.command("doctor")
+@fleet_option
+@click.option("--notify", is_flag=True, help="Also send a test alert.")
+@json_option
+def command(notify: bool, as_json: bool) -> None:
+    """Check the machine as the units will find it.
+
+    Gives the fix for each fault, and exits 1 if something needs you. It spends no tokens.
+
+    \b
+    Example:
+      agentunits doctor --notify
+    """
+    checks = list(dict.fromkeys(_checks(notify)))
+    if as_json:
+        emit_json([check._asdict() for check in checks])
+    for check in [] if as_json else checks:
+        click.echo(paint(f"{check.level:<9}", COLOURS[check.level]) + wrapped(f"{check.subject}: {check.message}", 9))
+        if check.fix:
+            click.echo(f"{'':9}fix: {wrapped(check.fix, 14)}")
+    sys.exit(any(check.level == PROBLEM for check in checks))
+
+
+def _checks(notify: bool) -> Iterator[Check]:
+    manager = installed = None
+    with suppress(Error):
+        manager = Manager()
+    with suppress(Error):
+        installed = rendered_fleet()
+    yield from machine.of_systemd(manager)
+    try:
+        jobs = load(fleet_file())
+    except Error as error:
+        yield Check(PROBLEM, "fleet file", str(error).partition("\n")[0], "agentunits check")
+        if not installed:
+            return
+        jobs = snapshot.read_jobs(installed)
+    if installed:  # its units run with the PATH and the Python that rendered them
+        fleet = replace(jobs[0].fleet, shell_env=installed.shell_env, python=installed.python)
+        jobs = [Job(fleet, job.role) for job in jobs]
+    yield from machine.of_roles(jobs, manager.environment() if manager else {"HOME": str(Path.home())})
+    if not installed:
+        yield Check(NOTE, "units", "not installed yet", APPLY)
+    elif manager:
+        yield from list(_units(jobs, manager)) or [Check(OK, "units", "running, and as the fleet file says")]
+    yield from _alerts(jobs[0].fleet, notify)
+
+
+def _units(jobs: list[Job], manager: Manager) -> Iterator[Check]:
+    fleet = jobs[0].fleet
+    states = manager.states(fleet.name)
+    if not machine.output_of(fleet.python, "-E", "-P", "-c", "import agentunits.unit")[0]:
+        yield Check(PROBLEM, "interpreter", f"the units run {fleet.python}, which has moved or lost agentunits", APPLY)
+    changes = install.changes(jobs)
+    if differing := [change.path.name for change in changes if change.new is not None]:
+        yield Check(PROBLEM, "units", f"differ from the fleet file: {', '.join(differing)}", APPLY)
+    unwanted = [change.path.name for change in changes if change.new is None and change.path.suffix != ".toml"]
+    if left_over := unwanted + removed.still_loaded(fleet, states):
+        yield Check(PROBLEM, "units", f"left over: {', '.join(left_over)}", APPLY)
+    if any(manager.get(unit, "NeedDaemonReload", "b") for unit in states):
+        yield Check(PROBLEM, "units", "changed since systemd read them", "systemctl --user daemon-reload")
+    for name, why in install.outdated(jobs, states).items():
+        yield Check(PROBLEM, "units", f"{name} still runs as it was started, and {why}", APPLY)
+    if states.get(fleet.target) != "active" or not manager.is_enabled(fleet.target):
+        yield Check(PROBLEM, "units", f"{fleet.target} is not both running and enabled", APPLY)
+    elif stopped := [unit for unit in standing_units(jobs) if states.get(unit) not in RUNNING]:
+        yield Check(PROBLEM, "units", f"not running: {', '.join(stopped)}", APPLY)
+    for job in (job for job in jobs if job.role.is_scheduled or job.role.mode == "A"):
+        for timer in (unit for unit in job.units if unit.endswith(".timer") and states.get(unit) == "active"):
+            if manager.get(timer, "SubState", "s") == "elapsed":
+                fix = f"systemctl --user cat {timer}  # look for a drop-in; then: agentunits run {job.role.name}"
+                yield Check(PROBLEM, "timers", f"{timer} has no next run", fix)
+
+
+def _alerts(fleet: Fleet, send: bool) -> Iterator[Check]:
+    if not (fleet.notify or fleet.notify_command):
+        yield Check(PROBLEM if send else NOTE, "alerts", "they go only to the journal", "set notify under [fleet]")
+        return
+    failures = []
+    if send:
+        failures = courier.send(fleet, alerts.message(fleet, "", "test", "a test alert from `agentunits doctor`"), [])
+    for number, url in enumerate([] if send else fleet.notify, 1):
+        try:
+            courier.service(fleet, url)
+        except Error as error:
+            failures.append(f"notify URL {number}: {error}")
+    yield from (Check(PROBLEM, "alerts", failure, "correct it under [fleet]") for failure in failures)
+    if not failures:
+        yield Check(OK, "alerts", "the test alert was delivered" if send else "set up; test them with --notify")

@@ -1,0 +1,80 @@
+"""`status --watch`."""
+
+import os
+import select
+import sys
+import time
+
+import click
+
+from agentunits.cli import spending, standing
+from agentunits.cli.gauges import gauge, window_lines
+from agentunits.cli.output import COLOURS, Cell, Styled, fit, marked, paint, rough, short_name, table, terminal_width
+from agentunits.cli.standing import Standing
+from agentunits.cli.terminal import whole_screen
+from agentunits.fleet import schedule, snapshot
+from agentunits.fleet.model import Fleet
+from agentunits.store import ledger
+from agentunits.text import dollars, plural
+
+MARKS = {"ok": "▇", "idle": "▃", "skipped": "·", "failed": "x", "timeout": "x", "interrupted": "/"}
+LEGEND = "▇ ok  ▃ idle  · skipped  x failed  ! refused  / interrupted    q quits"
+
+
+def show(fleet: Fleet) -> None:
+    if not (sys.stdout.isatty() and sys.stdin.isatty()):
+        click.echo("\n".join(frame(fleet, 10**6)))
+        return
+    with whole_screen() as signals:
+        while True:
+            lines = frame(snapshot.read_fleet(snapshot.folder(fleet)), os.get_terminal_size().lines or 24)
+            click.echo(
+                "\x1b[?25l\x1b[H" + "\r\n".join(f"\x1b[2K{line}" for line in lines) + "\x1b[J" * (len(lines[-1]) < 80),
+                nl=False,
+            )
+            ready = select.select([0, signals.descriptor], [], [], 1)[0]
+            if (0 in ready and os.read(0, 64) in (b"", b"q", b"\x03", b"\x04")) or signals.ask_to_end(ready):
+                return
+
+
+def frame(fleet: Fleet, height: int) -> list[str]:
+    jobs, width = snapshot.read_jobs(fleet), terminal_width()
+    length = 10 if width < 120 else 30
+    roles = standing.gather(jobs, length)
+    with ledger.opened(fleet) as book:
+        windows = window_lines(fleet, spending.windows(book, jobs))
+        today = sum(day["usd"] for day in spending.by_day(book, fleet, 1))
+    title = (
+        f"{fleet.name} {schedule.local(fleet, time.time()):%H:%M:%S}  {dollars(today)} today  {standing.tally(roles)}"
+    )
+    room, more = max(height - len(windows) - 5, 1), ""
+    if len(roles) > room:  # those that matter most, still in the file's order
+        ranked = sorted(roles, key=lambda each: (not each.needs_person, each.state != "working"))
+        more = f"and {plural(len(ranked[room:]), 'more role')}: {standing.tally(ranked[room:])}"
+        roles = [each for each in roles if any(each is shown for shown in ranked[:room])]
+    lines = table(
+        ("ROLE", "", "STATE", "RECENT", "CTX", "NEXT", "DOING"), [_row(each, length) for each in roles], right=(5,)
+    )
+    return [
+        paint(fit(title, width), bold=True),
+        *windows,
+        "",
+        *lines,
+        fit(more, width),
+        paint(fit(LEGEND, width), "bright_black"),
+    ]
+
+
+def _row(each: Standing, length: int) -> list[Cell]:
+    role, outcomes = each.job.role, [row["outcome"] for row in reversed(each.recent)]
+    strip = " " * (length - len(outcomes)) + "".join(paint(MARKS.get(name, "!"), COLOURS[name]) for name in outcomes)
+    context = each.said.get("context")
+    return [
+        short_name(role.name),
+        role.mode,
+        marked(each.state),
+        Styled(strip),
+        Styled("" if context is None else gauge(context / role.max_context, 5)),
+        rough(each.next - time.time()) if each.next else "-",
+        each.note,
+    ]

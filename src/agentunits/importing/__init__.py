@@ -1,0 +1,1 @@
+"""From a crontab or a tmux launcher to a fleet file. The input is read, and never run."""

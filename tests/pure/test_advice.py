@@ -1,0 +1,100 @@
+"""Each finding of `check` and `advise`: a case that provokes it, and a healthy one."""
+
+import os
+from pathlib import Path
+
+import pytest
+
+from agentunits.advice import history, prompts
+from agentunits.claude.turn import Turn
+from agentunits.cycle import record
+from agentunits.cycle.result import Result, parse_report, reported
+from agentunits.store import ledger
+from rig.cli import agentunits
+from rig.fleets import loaded, role
+
+COMMANDS = {
+    "commands/plain.md": "Look at the queue.",
+    "commands/team/again.md": "Carry on as you did\nlast cycle.",
+    "commands/ship.md": "Run `gh pr merge 1`. Never run `git push --force`. See `git log -3`.",
+    "skills/granted/SKILL.md": "\ufeff---\r\nallowed-tools:\r\n  - Bash(gh pr:*)\r\n---\r\nRun `gh pr merge 1`.",
+    "skills/manual/SKILL.md": "---\ndisable-model-invocation: True\n---\nLook.",
+}
+EDIT = {"allowed_tools": "Edit(./**)"}
+
+
+def codes(text):
+    for name, content in COMMANDS.items():
+        Path(".claude", name).parent.mkdir(parents=True, exist_ok=True)
+        Path(".claude", name).write_text(content, newline="")
+    Path("b").mkdir(exist_ok=True)
+    return [finding.code for finding in prompts.findings(loaded(text))]
+
+
+@pytest.mark.parametrize(
+    ("code", "wrong", "healthy"),
+    [
+        ("assumes-conversation", role("r", prompt="/team:again", state=False), role("r", prompt="/team:again")),
+        ("missing-command", role("r", prompt="/plian"), role("r", prompt="/plain") + role("p", prompt="/plugin:x")),
+        ("not-loopable", role("r", "A", prompt="/manual", every="5m"), role("r", "A", prompt="/manual")),
+        ("needs-tools", role("r", prompt="/ship"), role("r", prompt="/ship", allowed_tools="Bash(gh pr *)")),
+        (
+            "needs-tools",
+            role("r", prompt="Fix the bug."),
+            role("r", prompt="/granted") + role("s", prompt="Do not fix the bug."),
+        ),
+        (
+            "schedules-itself",
+            role("r", "A", prompt="Use CronCreate."),
+            role("r", "A", prompt="/plain CronCreate", every="5m"),
+        ),
+        ("shared-checkout", role("a", **EDIT) + role("b", **EDIT), role("a", **EDIT) + role("b", workdir="b", **EDIT)),
+        ("clears-coincide", role("a", "A") + role("b", "A", clear_at="0:00"), role("a", "A") + role("b", "A")),
+    ],
+    ids=lambda value: value[:20],
+)
+def test_check(home, code, wrong, healthy):
+    assert (codes(wrong), codes(healthy)) == ([code], [])
+
+
+@pytest.mark.parametrize(("user", "expected"), [(0, ["bypass-as-root"]), (1000, [])])
+def test_a_bypass_as_root(home, monkeypatch, user, expected):
+    monkeypatch.setattr(os, "geteuid", lambda: user)
+    assert codes(role("r", permission_mode="bypassPermissions")) == expected
+
+
+def test_a_warning_has_its_line_and_fails_only_when_strict(home):
+    codes(role("r", prompt="/plian"))
+    result = agentunits("check")
+    assert (result.returncode, agentunits("check", "--strict").returncode) == (0, 1)
+    assert "fleet.toml:4: roles.r.prompt: warning: " in result.stdout
+    assert 'Did you mean "plain"?' in result.stdout
+
+
+def test_advise(home):
+    def done(target):
+        return reported(parse_report({"result": "done", "action": "fix", "target": target}), Turn(usd=0.02))
+
+    cycles = {
+        "redoer": ("C", 30, lambda number: done(f"bug {number % 3}")),
+        "worker": ("C", 30, lambda number: done(f"bug {number}")),
+        "sleeper": ("A", 30, lambda _: Result("idle", "", Turn(usd=0.1))),
+        "busy": ("A", 30, lambda _: Result("ok", "", Turn(usd=0.1))),
+        "poller": ("C", 30, lambda _: Result("idle", "", Turn(usd=0.02))),
+        "young": ("C", 3, lambda _: Result("idle")),
+    }
+    jobs = loaded("".join(role(name, mode) for name, (mode, _, _) in cycles.items()))
+    for job in jobs:
+        _, count, make = cycles[job.role.name]
+        for number in range(count):
+            record.finish(job, record.begin(job), make(number))
+    with ledger.opened(jobs[0].fleet) as book:
+        advice = {(each.role, each.code): each.message for each in history.advise(book, jobs)}
+    assert list(advice) == [
+        ("redoer", "try-a"),
+        ("sleeper", "try-c"),
+        ("sleeper", "add-gate"),
+        ("poller", "add-gate"),
+        ("young", "too-little-history"),
+    ]
+    assert "5.0 times" in advice["sleeper", "try-c"]
