@@ -8,7 +8,7 @@ from collections.abc import Iterator, Mapping
 from typing import NamedTuple
 
 from agentunits import paths
-from agentunits.claude import environment, setup
+from agentunits.claude import environment, sandbox, setup
 from agentunits.errors import Error
 from agentunits.fleet.model import Job
 from agentunits.systemd.manager import Manager, lingers, user_name
@@ -66,6 +66,22 @@ def of_roles(jobs: list[Job], manager_env: dict[str, str]) -> Iterator[Check]:
         yield from _settings(job, env)
         if role.mode == "A":
             yield _trust(job, env)
+
+
+def of_isolation(jobs: list[Job], manager: Manager | None, manager_env: dict[str, str]) -> Iterator[Check]:
+    for job in (job for job in jobs if job.role.enabled and job.role.sandbox):
+        if fault := sandbox.obstacle(job, environment.of_role(job, manager_env)) or sandbox.probe(
+            sandbox.walls_of(job)
+        ):
+            yield Check(PROBLEM, "sandbox", f"{job.role.name} will not start: {fault}", "see docs/security.md")
+        else:
+            yield Check(OK, "sandbox", "it can be enforced")
+    if manager and any(job.role.enabled and job.role.memory_max for job in jobs):
+        if "memory" in manager.controllers():
+            yield Check(OK, "memory_max", "it can be enforced")
+        else:
+            fix = "use cgroup v2, and `sudo systemctl edit user@.service` to add Delegate=memory pids cpu"
+            yield Check(PROBLEM, "memory_max", "it has no effect: your user manager has no memory controller", fix)
 
 
 def _claude(job: Job, env: dict[str, str]) -> Iterator[Check]:

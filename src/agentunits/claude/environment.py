@@ -8,6 +8,7 @@ from pathlib import Path
 from agentunits.errors import Error
 from agentunits.fleet import envfile
 from agentunits.fleet.model import Job
+from agentunits.text import keep_secret
 
 # Each of these outranks a subscription login without a word.
 API_BILLING = (
@@ -32,7 +33,11 @@ def of_role(job: Job, manager: Mapping[str, str] = os.environ) -> dict[str, str]
     """What the role's programs get: the manager's environment, the rendering shell's PATH, env_file, then env."""
     inherited = {name: value for name, value in manager.items() if not name.startswith(NOT_INHERITED)}
     ours = {"AGENTUNITS_ROLE": job.role.name, "PWD": job.role.workdir}
-    return inherited | job.fleet.shell_env | ours | envfile.read(job.role.env_file) | job.role.env
+    from_files = envfile.read(job.role.env_file)
+    urls = [("ping_url", job.role.ping_url), *(("notify", url) for url in job.fleet.notify)]
+    keys = [(name, inherited.get(name, "")) for name in ("CLAUDE_CODE_OAUTH_TOKEN", *API_BILLING)]
+    keep_secret([*urls, *keys, *from_files.items(), *job.role.env.items()])
+    return inherited | job.fleet.shell_env | ours | from_files | job.role.env
 
 
 def for_claude(job: Job, env: dict[str, str]) -> dict[str, str]:

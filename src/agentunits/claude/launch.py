@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from agentunits import files
-from agentunits.claude import environment
+from agentunits.claude import environment, sandbox
 from agentunits.errors import Error
 from agentunits.fleet import snapshot
 from agentunits.fleet.model import Job
@@ -56,7 +56,8 @@ def interactive(job: Job, env: dict[str, str], resume: str) -> Launch:
         "awaySummaryEnabled": False,
         "feedbackSurveyRate": 0,
     }
-    return _launch(job, env | {"TERM": "xterm-256color"}, settings, ["--resume", resume] if resume else [], "")
+    flags = ["--resume", resume] if resume else []
+    return _confined(job, *_launch(job, env | {"TERM": "xterm-256color"}, settings, flags, ""))
 
 
 def headless(job: Job, env: dict[str, str], flags: list[str], briefing: str, usd_left: float) -> Launch:
@@ -67,7 +68,11 @@ def headless(job: Job, env: dict[str, str], flags: list[str], briefing: str, usd
         with suppress(ValueError):
             usd_left = min([usd_left, *map(float, _take(argv, "--max-budget-usd"))])
         argv += ["--max-budget-usd", f"{max(usd_left, 1e-6):.6f}"]
-    return Launch(argv, env)
+    return _confined(job, argv, env)
+
+
+def _confined(job: Job, argv: list[str], env: dict[str, str]) -> Launch:
+    return Launch(sandbox.confine(job, argv, env, purpose="claude"), env)
 
 
 def _launch(job: Job, env: dict[str, str], settings: dict[str, Any], flags: list[str], briefing: str) -> Launch:

@@ -12,7 +12,7 @@ from agentunits.errors import Error
 from agentunits.fleet import schedule
 from agentunits.fleet.model import Job
 from agentunits.store import ledger
-from agentunits.store.ledger import Ledger
+from agentunits.store.ledger import FLEET, Ledger
 
 
 class Barrier(NamedTuple):
@@ -38,14 +38,14 @@ class Verdict(NamedTuple):
 
 
 def is_paused(book: Ledger, role: str) -> bool:
-    return bool(book.note(role, "paused", book.note(alerts.FLEET, "paused")))
+    return bool(book.note(role, "paused", book.note(FLEET, "paused")))
 
 
 def set_paused(book: Ledger, roles: list[str], paused: bool) -> None:
     """With no roles, the whole fleet. A role's own note overrides the fleet's."""
     if not roles:
         book.write("DELETE FROM notes WHERE name = 'paused'")
-    for role in roles or [alerts.FLEET]:
+    for role in roles or [FLEET]:
         book.set_note(role, "paused", paused)
 
 
@@ -91,7 +91,7 @@ def admit(job: Job, kind: str = CYCLE, queue: Callable[[], None] = lambda: None)
     watched = watch.stamp(job)
     try:
         closed, output, saw = _gates(job)
-    except Error as error:
+    except (Error, OSError) as error:
         return _refuse(job, Result("failed", str(error)), inf)
     if closed:
         return _refuse(job, Result("skipped", closed, watched=watched), inf, gated=True)

@@ -5,12 +5,11 @@ import time
 
 from agentunits.fleet import schedule
 from agentunits.fleet.model import Fleet, Job, Role
-from agentunits.store.ledger import Ledger
+from agentunits.store.ledger import FLEET, Ledger
 from agentunits.systemd import journal, transient
 from agentunits.text import one_line
 
 REMINDER = 86400
-FLEET = ""  # in place of a role's name, for what concerns them all
 
 
 def tell(
@@ -75,6 +74,9 @@ def follow_up(book: Ledger, job: Job) -> None:
             tell(book, job, row["key"].partition(":")[0], row["text"], row["fix"], event="reminder", who=row["role"])
         else:
             settled(book, job, row["key"], who=row["role"])
+    if news := book.note(FLEET, "repaired"):
+        book.set_note(FLEET, "repaired", None)
+        tell(book, job, "damaged_ledger", news, who=FLEET)
     if book.row("SELECT 1 FROM outbox WHERE due < ?", now - 5):
         book.afterwards(lambda: transient.run(job.fleet, "deliver"))
 

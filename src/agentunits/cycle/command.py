@@ -1,6 +1,7 @@
 """A cycle of a `command` role: the user's own program."""
 
 from agentunits import files
+from agentunits.claude import sandbox
 from agentunits.claude.turn import Turn
 from agentunits.cycle.child import Child, ending
 from agentunits.cycle.result import NO_REPORT, Result, parse_report, reported
@@ -23,7 +24,7 @@ def run(job: Job, env: dict[str, str], turn: Turn, gate_output: str) -> Result:
 
     def log(line: bytes, priority: int) -> str:
         nonlocal logged
-        text = line[: journal.MAX_MESSAGE].decode(errors="replace").rstrip()
+        text = line[: 10 * journal.MAX_MESSAGE].decode(errors="replace").rstrip()
         if text and (logged := logged + 1) <= MAX_LOGGED_LINES + 1:
             journal.log(
                 job, text if logged <= MAX_LOGGED_LINES else "(the rest is not logged)", priority, event="output"
@@ -37,7 +38,9 @@ def run(job: Job, env: dict[str, str], turn: Turn, gate_output: str) -> Result:
         nonlocal complaint
         complaint = log(line, journal.WARNING) or complaint
 
-    code = Child(role.command, role.workdir, env).wait(role.timeout, out, err)
+    code = Child(sandbox.confine(job, role.command, env, purpose="command"), role.workdir, env).wait(
+        role.timeout, out, err
+    )
     try:
         report = parse_report(state.read_object(report_file))
         turn.usd, result = report.usd, reported(report, turn)

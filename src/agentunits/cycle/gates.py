@@ -4,6 +4,7 @@ import json
 import zlib
 from typing import NamedTuple
 
+from agentunits.claude import sandbox
 from agentunits.cycle.child import Child, ending
 from agentunits.errors import Error
 from agentunits.fleet.model import Job
@@ -28,10 +29,12 @@ def run(job: Job, key: str, env: dict[str, str], accepted: tuple[int, ...]) -> O
         sums[:] = zlib.crc32(line + b"\n", sums[0]), sums[1] + len(line) + 1
 
     def complain(line: bytes) -> None:
-        complaint[0] = line[:1000] or complaint[0]
+        complaint[0] = line[:40_000] or complaint[0]
 
     limit = min(TIMEOUT, job.role.timeout)
-    code = Child(["/bin/sh", "-c", getattr(job.role, key)], job.role.workdir, env).wait(limit, take, complain)
+    # In the sandbox too, or the agent could get out by changing a script that its gate runs.
+    argv = sandbox.confine(job, ["/bin/sh", "-c", getattr(job.role, key)], env, purpose="gate")
+    code = Child(argv, job.role.workdir, env).wait(limit, take, complain)
     if code is None:
         raise Error(f"the gate `{key}` took longer than {span(limit)}")
     if code not in accepted:

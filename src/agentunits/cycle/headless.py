@@ -51,7 +51,7 @@ class Headless:
         return result
 
     def _error_line(self, line: bytes) -> None:
-        if text := one_line(line[:2000].decode(errors="replace")):
+        if text := one_line(line[:40_000].decode(errors="replace")):
             self._complaint = text
             journal.log(self._job, text, journal.WARNING, event="stderr")
 

@@ -12,7 +12,7 @@ from agentunits.cycle import alerts
 from agentunits.cycle.result import GOOD, Result
 from agentunits.fleet import schedule
 from agentunits.fleet.model import Job
-from agentunits.store.ledger import Ledger, Row
+from agentunits.store.ledger import FLEET, Ledger, Row
 from agentunits.text import span
 
 LOGIN, OVERAGE, WEEKLY = "login", "overage", "seven_day"
@@ -115,7 +115,7 @@ def _incident(hold: Row) -> str:
 
 def _release(book: Ledger, job: Job, hold: Row) -> None:
     book.write("DELETE FROM holds WHERE account = ? AND kind = ?", hold["account"], hold["kind"])
-    alerts.settled(book, job, _incident(hold), who=alerts.FLEET)
+    alerts.settled(book, job, _incident(hold), who=FLEET)
 
 
 def lift(book: Ledger, job: Job) -> None:
@@ -175,7 +175,7 @@ def _hold(book: Ledger, job: Job, kind: str, model: str, resets: float) -> None:
     roles = f"{model} roles" if model else "roles"
     text = f"{_describe(job, hold)}. The {roles} on {job.role.name}'s account are held, and will go on by themselves"
     fix = "claude auth login" if kind == LOGIN else "agentunits usage"
-    alerts.trouble(book, job, _incident(hold), text, fix, who=alerts.FLEET)
+    alerts.trouble(book, job, _incident(hold), text, fix, who=FLEET)
 
 
 def _mind_the_week(book: Ledger, job: Job, used: float, resets: float) -> None:
@@ -183,9 +183,9 @@ def _mind_the_week(book: Ledger, job: Job, used: float, resets: float) -> None:
     fleet, now, note = job.fleet, time.time(), f"pace:{account(book, job)}"
     elapsed = now - (resets - WEEK)
     too_early = used < 10 or elapsed < 6 * 3600
-    if too_early or used * WEEK / elapsed <= 100 or abs(book.note(alerts.FLEET, note, 0) - resets) < 86400:
+    if too_early or used * WEEK / elapsed <= 100 or abs(book.note(FLEET, note, 0) - resets) < 86400:
         return
-    book.set_note(alerts.FLEET, note, resets)
+    book.set_note(FLEET, note, resets)
     query = "SELECT role, sum(usd) AS usd FROM days WHERE day >= ? GROUP BY role HAVING sum(usd) ORDER BY usd DESC"
     spenders = book.rows(query, schedule.day(fleet, resets - WEEK))
     most = ", ".join(f"{row['role']} {row['usd'] / sum(each['usd'] for each in spenders):.0%}" for row in spenders[:3])
@@ -194,4 +194,4 @@ def _mind_the_week(book: Ledger, job: Job, used: float, resets: float) -> None:
         f"{used:.0f}% of the week's quota is used. At this pace it runs out {schedule.soon(fleet, runs_out)}, "
         f"{span(resets - runs_out)} before its reset. Of the fleet's spending: {most or 'none so far'}"
     )
-    alerts.tell(book, job, "pace", text, "agentunits usage", who=alerts.FLEET)
+    alerts.tell(book, job, "pace", text, "agentunits usage", who=FLEET)

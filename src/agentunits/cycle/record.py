@@ -12,6 +12,8 @@ from agentunits.store.ledger import Ledger
 from agentunits.systemd import journal
 from agentunits.text import count, one_line, span
 
+KEPT_DAYS = 90
+
 
 def begin(job: Job, kind: str = CYCLE) -> float:
     """Open a turn's row, so that even a kill leaves a trace. Returns its start, which is its key."""
@@ -27,6 +29,9 @@ def begin(job: Job, kind: str = CYCLE) -> float:
 def _open(book: Ledger, job: Job, kind: str) -> float:
     started = time.time()
     book.write("DELETE FROM notes WHERE role = ? AND name = 'wake'", job.role.name)
+    # A few at a time: this never takes long, and a clock that is briefly wrong cannot wipe the history.
+    old = "SELECT role, started FROM turns WHERE started < ? ORDER BY started LIMIT 20"
+    book.write(f"DELETE FROM turns WHERE (role, started) IN ({old})", started - KEPT_DAYS * 86400)
     book.write("REPLACE INTO turns (role, started, kind) VALUES (?, ?, ?)", job.role.name, started, kind)
     return started
 

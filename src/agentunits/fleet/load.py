@@ -87,6 +87,11 @@ class Loader:
             ),
             env_files=tuple(dict.fromkeys(env_files[::-1]))[::-1],
         )
+        if any(role.sandbox for role in roles):
+            enabled = [role for role in roles if role.enabled]
+            read_at_start = dict.fromkeys(path for role in enabled for path in (*role.env_file, *role.mcp_config))
+            workdirs = {role.name: role.workdir for role in enabled}
+            fleet = replace(fleet, workdirs=workdirs, read_at_start=tuple(read_at_start))
         for path in (fleet.source, fleet.state_dir, fleet.unit_dir, fleet.python, *fleet.shell_env.values()):
             if re.search("[\udc80-\udcff]", path):
                 raise BadInput(f"systemd takes only UTF-8 paths, and this is not one: {path}")
@@ -177,6 +182,8 @@ class Loader:
             given = {key: value for key, value in given.items() if key not in rules.CLAUDE_KEYS}
         else:
             given.pop("state_file", None)
+        if not (given | own).get("sandbox"):
+            given.pop("writable", None)
         self.inherited[name] = given.keys() - own.keys()
         given |= own
         given["env"] = (defaults.get("env") or {}) | (own.get("env") or {})

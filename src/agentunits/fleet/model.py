@@ -61,6 +61,9 @@ class Role:
     priority: str = key("priority", "normal", "Who goes first, and who may use the reserve")
     max_cycles_per_day: int = key("count", 0, "A daily budget of cycles")
     max_usd_per_day: float = key("dollars", 0.0, "A daily budget, by Claude's list-price estimate")
+    memory_max: str = key("size", "", "A cap on the memory of all the role's processes")
+    sandbox: bool = key("flag", False, "Confine the role's writes to its workdir, its memory and writable")
+    writable: tuple[str, ...] = key("paths", (), "More paths that a sandboxed role may write to")
 
     calendars: tuple[str, ...] = ()  # calendar or cron, as OnCalendar= values
 
@@ -95,6 +98,9 @@ class Fleet:
     names: tuple[str, ...] = ()
     by_priority: tuple[str, ...] = ()
     env_files: tuple[str, ...] = ()  # of all roles, for ${NAME} in notify
+    # What other roles load, which a sandboxed one must not be able to change. Empty if there is no such role.
+    workdirs: dict[str, str] = field(default_factory=dict)
+    read_at_start: tuple[str, ...] = ()
 
     @property
     def target(self) -> str:

@@ -35,6 +35,8 @@ def of_role(role: Role, given: set[str]) -> Iterator[tuple[str, str]]:
             yield both[0], f"cannot be used together with {both[1]}. Keep one."
     for key in given & CLAUDE_KEYS if "command" in given and "prompt" not in given else ():
         yield key, "is for claude, and this role runs its own command. Remove it."
+    if role.writable and not role.sandbox:
+        yield "writable", "has no effect without sandbox = true."
     if role.state_file and "command" not in given:
         yield "state_file", "is only for a role with its own command."
     if role.mode == "A":
@@ -62,6 +64,7 @@ def _on_disk(role: Role) -> Iterator[tuple[str, str]]:
         for path in getattr(role, key):
             if not os.path.isfile(path):
                 yield key, f"{path} {'is not a file' if os.path.exists(path) else 'does not exist'}."
+    yield from (("writable", f"{path} does not exist.") for path in role.writable if not os.path.exists(path))
     for path in role.watch:
         if not os.path.isdir(os.path.dirname(path)):
             yield "watch", f"{os.path.dirname(path)} does not exist."

@@ -103,6 +103,13 @@ def percent(value: object) -> float:
     return share
 
 
+def size(value: object) -> str:
+    found = re.fullmatch(r"(\d+(?:\.\d+)?) *(?:([KMGT])I?)?B?", str(value).strip().upper(), re.ASCII)
+    if not found or float(found[1]) * 1024 ** " KMGT".index(found[2] or " ") < 32 * 2**20:
+        raise ValueError('expected a size of 32M or more, such as "512M" or "2G".')
+    return found[1] + (found[2] or "")
+
+
 def gap(value: object) -> float:
     spelled = str(value).strip()
     if re.search(r"\d\s*M(?![a-zA-Z])", spelled):
@@ -240,6 +247,7 @@ KINDS = {
     "priority": one_of("low", "normal", "high"),
     "program": Kind(word, STRING),
     "prompt": Kind(prompt, STRING),
+    "size": Kind(size, {"type": ["string", "integer"]}),
     "strings": Kind(strings, STRINGS),
     "text": Kind(text, STRING),
     "time": Kind(time_of_day, STRING),

@@ -47,7 +47,7 @@ class Conversation:
     def why_not_resume(self) -> str:
         role, saved = self.job.role, self.saved
         purpose = zlib.crc32(
-            repr((role.prompt, role.clock, role.every * (role.clock == "loop"), role.workdir)).encode()
+            repr((role.prompt, role.clock, role.every * (role.clock == "loop"), role.workdir, role.sandbox)).encode()
         )
         changed, saved.purpose = purpose != saved.purpose, purpose
         if not saved.session or not any(saved.offsets.values()):

@@ -8,7 +8,7 @@ from contextlib import suppress
 from dataclasses import replace
 from math import inf
 
-from agentunits.claude.launch import Launch, failed_server
+from agentunits.claude.launch import failed_server
 from agentunits.claude.turn import Event, parse
 from agentunits.cycle import admit, alerts, gates, quota, record, watch
 from agentunits.cycle.child import ending
@@ -27,14 +27,15 @@ from agentunits.host.start import HEARTBEAT
 from agentunits.host.terminal import Terminal
 from agentunits.store import ledger, live
 from agentunits.systemd import journal
+from agentunits.text import redacted
 
 HEALTHY_AFTER = 600
 BLOATED = 2**30
 
 
 class Host:
-    def __init__(self, conversation: Conversation, launch: Launch, process: Process, sockets: Sockets, *, fresh: bool):
-        self.conversation, self.saved, self.launch = conversation, conversation.saved, launch
+    def __init__(self, conversation: Conversation, process: Process, sockets: Sockets, *, fresh: bool):
+        self.conversation, self.saved = conversation, conversation.saved
         self.process, self.sockets = process, sockets
         self._epoch = time.time() - time.monotonic()
         for moment in ("last_cycle", "saved_at", "renewed_at"):  # the clock may have been set back
@@ -42,7 +43,7 @@ class Host:
         self.machine = Machine(self.job.role, self.saved, self.now(), fresh=fresh)
         self.hooks = hooks.Hooks(self.machine, conversation)
         self.terminal = Terminal(process)
-        self._program = self._installed()
+        self._program, self._ground = revision.program(self.job), revision.ground(self.job)
         self._beat_at = self._remind_at = 0.0
         self._frozen = self._clear_due = self._login_lost = self._shows_overage = False
         self._published: object = None
@@ -91,6 +92,7 @@ class Host:
         now, saved = self.now(), self.saved
         self._frozen, _ = self.process.vitals()
         self._check_clear()
+        self._check_ground()
         self._beat_at = now + HEARTBEAT
         if self.machine.turn and self.conversation.catch_up():
             self.machine.progressed(now)
@@ -130,6 +132,14 @@ class Host:
                 if watch.has_news(book, self.job):
                     self.machine.want_cycle(self.now())
 
+    def _check_ground(self) -> str:
+        """A workdir that has been replaced is not the one that claude is in, and a replaced file has lost its seal."""
+        now = revision.ground(self.job)
+        changed = next((f"{path} has been replaced" for path in now if now[path] != self._ground.get(path)), "")
+        if changed and (self.job.role.sandbox or not self.machine.turn):
+            self.machine.leave(s.Exit(changed, fault=False))
+        return changed
+
     def _check_clear(self) -> None:
         self._clear_due = bool(self.conversation.clear_due(time.time()))
 
@@ -164,6 +174,9 @@ class Host:
             if peer.door == "hook":
                 topic, _, payload = line.partition(b" ")
                 peer.topic = topic.decode()
+                if peer.topic == "PreToolUse" and self.job.role.sandbox and self._check_ground():
+                    self._answer(peer, False, "its sandbox is being renewed")
+                    return
                 self.hooks.handle(self.now(), peer, parse(payload) or {})
                 if peer.topic not in hooks.DECIDING:
                     peer.finish(b"")
@@ -197,7 +210,7 @@ class Host:
             case "attach":
                 self.terminal.attach(peer, request["size"] and tuple(map(int, request["size"])))
             case "peek":
-                self._answer(peer, True, self.terminal.text())
+                self._answer(peer, True, redacted(self.terminal.text()))
             case "send":
                 machine.send(peer, str(request["text"]))
             case "interrupt":
@@ -284,16 +297,11 @@ class Host:
                 if outcome in REFUSED and (hold := admit.barrier(book, self.job)):  # it is made up for afterwards
                     self.machine.want_cycle(self.now() + max(hold.until - time.time(), 1))
 
-    def _installed(self) -> object:
-        with suppress(OSError):
-            return os.path.realpath(self.launch.argv[0]), os.stat(self.launch.argv[0]).st_mtime
-        return None
-
     def _cleared(self, why: str) -> None:
         self._clear_due = False
         journal.log(self.job, f"conversation cleared: {why}", journal.NOTICE, event="clear")
         # With nothing to lose, this is the moment for a new process.
-        if self._installed() != self._program:
+        if revision.program(self.job) != self._program:
             self.machine.leave(s.Exit("Claude Code was updated", fresh=True, fault=False))
         elif self.process.vitals()[1] > BLOATED:
             self.machine.leave(s.Exit("claude has grown past 1 GB", fresh=True, fault=False))

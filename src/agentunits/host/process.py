@@ -7,6 +7,7 @@ import signal
 import struct
 import termios
 from contextlib import suppress
+from pathlib import Path
 
 from agentunits.claude.launch import Launch
 
@@ -15,7 +16,8 @@ GRACE = 5
 
 
 class Process:
-    def __init__(self, launch: Launch, workdir: str) -> None:
+    def __init__(self, launch: Launch, workdir: str, *, sandboxed: bool) -> None:
+        self._depth = 2 if sandboxed else 0  # bwrap, its init, and then claude
         self.terminal, inner = os.openpty()
         self.resize(ROWS, COLUMNS)
         self.pid = os.fork()
@@ -44,14 +46,20 @@ class Process:
 
     def vitals(self) -> tuple[bool, int]:
         """Whether it is stopped by a signal, and its resident bytes."""
-        with open(f"/proc/{self.pid}/stat", "rb") as file:
-            fields = file.read().rpartition(b") ")[2].split()
+        try:
+            pid = self.pid
+            for _ in range(self._depth):
+                pid = int(Path(f"/proc/{pid}/task/{pid}/children").read_text().split()[0])
+            fields = Path(f"/proc/{pid}/stat").read_bytes().rpartition(b") ")[2].split()
+        except (OSError, IndexError):
+            return False, 0
         return fields[0] == b"T", int(fields[21]) * os.sysconf("SC_PAGESIZE")
 
     def end(self) -> int:
         """Returns its exit code."""
         for number in (signal.SIGTERM, signal.SIGCONT):
-            os.kill(self.pid, number)
+            with suppress(ProcessLookupError):
+                os.killpg(self.pid, number)
         for _ in range(GRACE * 20):
             if select.select([self.exited], [], [], 0.05)[0]:
                 break

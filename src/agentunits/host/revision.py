@@ -1,10 +1,13 @@
-"""Checksums of all that a host reads only at its start. `apply` restarts the hosts whose sums differ."""
+"""All that a host takes in only at its start. When any of it changes, the host needs a restart."""
 
 import os
 import zlib
+from contextlib import suppress
 from functools import cache
 from pathlib import Path
 
+from agentunits.claude import environment, sandbox
+from agentunits.errors import Error
 from agentunits.fleet import snapshot
 from agentunits.fleet.model import Job
 
@@ -26,6 +29,7 @@ def _code() -> int:
 
 
 def of(job: Job) -> dict[str, int]:
+    """`apply` restarts the hosts whose checksums differ from these."""
     settings = snapshot.settings(job.role)
     del settings["clear_at"]  # a new role shifts the slots of others, and hosts follow that without a restart
     return {
@@ -35,3 +39,22 @@ def of(job: Job) -> dict[str, int]:
         "its mcp_config": _sum(_contents(job.role.mcp_config)),
         "agentunits": _sum(_code(), job.fleet.python),
     }
+
+
+def program(job: Job) -> object:
+    """Something that changes when Claude Code is updated."""
+    with suppress(Error, OSError):
+        path = os.path.realpath(environment.executable(job))
+        return path, os.path.getmtime(path)
+    return None
+
+
+def ground(job: Job) -> dict[Path, object]:
+    """The identity of the workdir, and of all that the sandbox has sealed."""
+    identities: dict[Path, object] = dict.fromkeys(
+        [Path(job.role.workdir), *(sandbox.sealed(job) if job.role.sandbox else ())]
+    )
+    for path in identities:
+        with suppress(OSError):
+            identities[path] = path.stat().st_ino
+    return identities

@@ -71,7 +71,7 @@ def host(job: Job) -> int:
     try:
         command = launch.interactive(job, environment.of_role(job), saved.session)
         sockets = Sockets(launch.hook_socket(job), control_socket(job))
-        process = Process(command, job.role.workdir)
+        process = Process(command, job.role.workdir, sandboxed=job.role.sandbox)
     except (Error, OSError) as error:
         saved.last_words, saved.resumes = str(error), 0
         journal.log(job, str(error), journal.ERROR)
@@ -86,4 +86,4 @@ def host(job: Job) -> int:
 
     from agentunits.host.host import Host  # only now, so that claude need not wait for pyte to load
 
-    return Host(conversation, command, process, sockets, fresh=bool(fresh)).run()
+    return Host(conversation, process, sockets, fresh=bool(fresh)).run()

@@ -10,8 +10,10 @@ from typing import Any
 from agentunits import files
 from agentunits.errors import Error
 from agentunits.fleet.model import Fleet
+from agentunits.store import spare
 
 FORMAT = 1
+FLEET = ""  # in place of a role's name, for what concerns them all
 SCHEMA = """
 -- Each cycle, and each other turn of an A role. outcome is NULL while it runs.
 CREATE TABLE turns (
@@ -52,6 +54,7 @@ Row = sqlite3.Row
 class Ledger:
     def __init__(self, connection: sqlite3.Connection) -> None:
         self._connection = connection
+        self.writes: list[spare.Write] = []
         self.effects: list[Callable[[], None]] = []
 
     def afterwards(self, effect: Callable[[], None]) -> None:
@@ -65,7 +68,8 @@ class Ledger:
         return next(iter(self.rows(query, *values)), None)
 
     def write(self, statement: str, *values: object) -> None:
-        self._connection.execute(statement, values)
+        if self._connection.execute(statement, values).rowcount:
+            self.writes.append((statement, values))
 
     def note(self, role: str, name: str, default: Any = None) -> Any:
         row = self.row("SELECT value FROM notes WHERE role = ? AND name = ?", role, name)
@@ -90,22 +94,60 @@ def opened(fleet: Fleet) -> Iterator[Ledger]:
     """One transaction, with the ledger to ourselves."""
     path = Path(fleet.state_dir, "ledger.sqlite")
     try:
-        with files.locked(path.with_suffix(".lock")), closing(_connect(path)) as connection:
-            yield (book := Ledger(connection))
-            connection.commit()
+        with files.locked(path.with_suffix(".lock")):
+            try:
+                with closing(_connect(path)) as connection:
+                    yield (book := Ledger(connection))
+                    _commit(path, connection, book)
+            except sqlite3.DatabaseError as error:
+                if _is_damage(error):
+                    _repair(path).close()
+                raise
     except sqlite3.Error as error:
         raise Error(f"cannot use the ledger {path}: {error}") from error
     for effect in book.effects:
         effect()
 
 
+def _is_damage(error: sqlite3.Error) -> bool:
+    return type(error) is sqlite3.DatabaseError  # a full disk or a lock is a subclass
+
+
+def _commit(path: Path, connection: sqlite3.Connection, book: Ledger) -> None:
+    if book.writes:
+        number = spare.count_write(connection)
+        connection.commit()
+        spare.repeat(path, connection, book.writes, number)
+
+
+def _repair(path: Path) -> sqlite3.Connection:
+    news = spare.take_over(path)
+    book = Ledger(connection := _open(path))
+    book.set_note(FLEET, "repaired", news)
+    _commit(path, connection, book)
+    return connection
+
+
 def _connect(path: Path) -> sqlite3.Connection:
+    try:
+        return _open(path)
+    except sqlite3.DatabaseError as error:
+        if not _is_damage(error):
+            raise
+        return _repair(path)
+
+
+def _open(path: Path) -> sqlite3.Connection:
     files.open_private(path).close()  # SQLite would create it readable by all
     connection = sqlite3.connect(path, timeout=20)
     connection.row_factory = sqlite3.Row
-    version = connection.execute("PRAGMA user_version").fetchone()[0]
+    [(version, _)] = connection.execute(
+        "SELECT user_version, (SELECT count(*) FROM sqlite_master) FROM pragma_user_version"
+    )
     if version > FORMAT:
         raise Error(f"the ledger {path} was written by a newer agentunits. Upgrade to read it.")
     if version == 0:
+        if spare.path_of(path).exists():
+            raise sqlite3.DatabaseError("it has been emptied")
         connection.executescript(f"BEGIN; {SCHEMA} PRAGMA user_version = {FORMAT}; COMMIT;")
     return connection

@@ -6,7 +6,7 @@ import sys
 from contextlib import suppress
 
 from agentunits.fleet.model import Job
-from agentunits.text import clip, printable
+from agentunits.text import clip, printable, redacted
 
 ERROR, WARNING, NOTICE, INFO = 3, 4, 5, 6
 MAX_MESSAGE = 4000
@@ -21,7 +21,12 @@ def _send(address: str, data: bytes) -> None:
 def log(job: Job, message: str, priority: int = INFO, **fields: object) -> None:
     """Each keyword becomes a field: outcome= is AGENTUNITS_OUTCOME."""
     # USER_UNIT, as journald cannot tell the unit of a process that has already gone.
-    entry = {"MESSAGE": message, "PRIORITY": priority, "SYSLOG_IDENTIFIER": job.role.name, "USER_UNIT": job.unit()}
+    entry = {
+        "MESSAGE": redacted(message[: 10 * MAX_MESSAGE]),
+        "PRIORITY": priority,
+        "SYSLOG_IDENTIFIER": job.role.name,
+        "USER_UNIT": job.unit(),
+    }
     fields |= {"fleet": job.fleet.name, "role": job.role.name}
     entry |= {f"AGENTUNITS_{name.upper()}": value for name, value in fields.items()}
     encoded = {name.encode(): printable(clip(str(value), MAX_MESSAGE)).encode() for name, value in entry.items()}

@@ -4,6 +4,7 @@ import os
 import pwd
 import time
 from collections.abc import Iterable
+from pathlib import Path
 from typing import Any
 
 from pystemd.dbuslib import DBusAddress, apply_signature, path_encode
@@ -75,6 +76,11 @@ class Manager:
 
     def version(self) -> str:
         return str(self._own(b"Version", b"s").decode())
+
+    def controllers(self) -> list[str]:
+        """The cgroup controllers that have been delegated to it."""
+        path = Path(f"/sys/fs/cgroup{self._own(b'ControlGroup', b's').decode()}/cgroup.controllers")
+        return path.read_text().split() if path.exists() else []
 
     def environment(self) -> dict[str, str]:
         return dict(os.fsdecode(pair).split("=", 1) for pair in self._own(b"Environment", b"as"))

@@ -63,7 +63,9 @@ def _checks(notify: bool) -> Iterator[Check]:
     if installed:  # its units run with the PATH and the Python that rendered them
         fleet = replace(jobs[0].fleet, shell_env=installed.shell_env, python=installed.python)
         jobs = [Job(fleet, job.role) for job in jobs]
-    yield from machine.of_roles(jobs, manager.environment() if manager else {"HOME": str(Path.home())})
+    manager_env = manager.environment() if manager else {"HOME": str(Path.home())}
+    yield from machine.of_roles(jobs, manager_env)
+    yield from machine.of_isolation(jobs, manager, manager_env)
     if not installed:
         yield Check(NOTE, "units", "not installed yet", APPLY)
     elif manager:

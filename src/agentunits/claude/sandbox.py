@@ -1,0 +1,159 @@
+"""`sandbox = true`: bubblewrap round a role's own processes. Our runner stays outside."""
+
+import os
+import shutil
+import subprocess
+import sys
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+from agentunits import files, paths
+from agentunits.claude import environment
+from agentunits.errors import Error
+from agentunits.fleet.model import Job
+
+# What claude loads from a folder that it works in or below, each with a harmless stand-in. None is a folder.
+LOADED = {".claude": None, ".mcp.json": '{"mcpServers": {}}\n', "CLAUDE.md": "", "CLAUDE.local.md": "", "AGENTS.md": ""}
+# What a sandboxed claude sees, read-only, of the user's config folder.
+SHARED_CONFIG = ("settings.json", "CLAUDE.md", "agents", "commands", "output-styles", "plugins", "rules", "skills")
+# Sockets can be used even on a read-only mount, so /run is hidden, but for what finds names and programs.
+RUN_KEPT = ("systemd/resolve", "resolvconf", "NetworkManager/resolv.conf", "current-system")
+PACKAGE = Path(__file__).parents[1]
+
+
+def _real(path: str | Path) -> Path:
+    return Path(os.path.realpath(path))
+
+
+def _writable(job: Job) -> list[Path]:
+    return [_real(path) for path in (job.role.workdir, *job.role.writable)]
+
+
+def _inside(path: Path, folders: Sequence[Path]) -> bool:
+    return any(path.is_relative_to(folder) for folder in folders)
+
+
+def _programs(job: Job) -> list[Path]:
+    """What runs outside the sandbox, and must be visible in it."""
+    found: list[str | Path] = [sys.prefix, PACKAGE, *job.fleet.shell_env["PATH"].split(os.pathsep)]
+    found += filter(None, [shutil.which(job.role.claude, path=job.fleet.shell_env["PATH"])])
+    return [_real(path) for path in found]
+
+
+def sealed(job: Job) -> dict[Path, str | None]:
+    """What must stay read-only inside the writable folders. Each comes with its stand-in, for if it is missing."""
+    fleet, roots = job.fleet, _writable(job)
+    others = [_real(folder) for name, folder in fleet.workdirs.items() if name != job.role.name]
+    shared = {each for folder in others for each in (folder, *folder.parents) if _inside(each, roots)}
+    seals: dict[Path, str | None] = dict.fromkeys(_programs(job))
+    seals |= {_real(path): "" for path in (fleet.source, *fleet.read_at_start)}
+    for folder in (folder for folder in (*roots, *shared) if folder.is_dir()):
+        git = folder if folder.name == ".git" else folder / ".git"
+        wanted = {folder / name: stand_in for name, stand_in in LOADED.items() if folder != git}
+        # A stand-in file shows in `git status`, so one is made only where another role would load a planted one.
+        seals |= {
+            path: text for path, text in wanted.items() if folder in shared or text is None or os.path.lexists(path)
+        }
+        seals |= {git / "hooks": None, git / "config": ""} if git.is_dir() else {git: ""} if git.exists() else {}
+    return {path: stand_in for path, stand_in in seals.items() if _inside(path, roots)}
+
+
+def _refuse(why: str) -> Error:
+    return Error(f"sandbox = true cannot be enforced, so it was not started: {why}")
+
+
+def obstacle(job: Job, env: dict[str, str]) -> str:
+    """Why this role's settings leave no sandbox worth the name, if they do."""
+    fleet, config = job.fleet, environment.config_dir(env)
+    for vital in (Path.home(), fleet.unit_dir, Path(fleet.state_dir).parent, config, paths.runtime_home()):
+        if _inside(_real(vital), [*_writable(job), _real(job.memory_dir)]):
+            return f"it could write to {vital}. Give it a narrower workdir, memory_dir or writable"
+    # A link cannot be mounted over, and could be pointed elsewhere. One to instructions only gives other instructions.
+    for path in (*sealed(job), *map(Path, (fleet.source, *fleet.read_at_start))):
+        if path.is_symlink() and path.suffix != ".md" and _inside(_real(path.parent), _writable(job)):
+            return f"it could repoint the symbolic link {path}. Put the real thing there"
+    # Claude replaces its stored login at each refresh. Done in a copy, that would log out the original.
+    if job.role.prompt and job.role.billing == "subscription" and not env.get("CLAUDE_CODE_OAUTH_TOKEN"):
+        return "it needs a token. Run `claude setup-token`, and put CLAUDE_CODE_OAUTH_TOKEN in an env_file"
+    return ""
+
+
+def _mounts(job: Job, env: dict[str, str]) -> Iterator[tuple[str, Path]]:
+    roots, state_root = _writable(job), Path(job.fleet.state_dir).parent
+    hidden = [Path("/tmp"), Path("/run"), _real(paths.runtime_home()), _real(state_root)]
+    yield from (("--tmpfs", path) for path in hidden)
+    needed: list[str | Path] = [Path.home(), environment.config_dir(env), *_programs(job), *job.role.mcp_config]
+    needed += [f"/run/{name}" for name in RUN_KEPT]
+    yield from (("--ro-bind", path) for path in map(_real, needed) if _inside(path.parent, hidden) and path.exists())
+    yield from (("--bind", root) for root in roots)
+    for path, stand_in in sealed(job).items():
+        if path.is_symlink():
+            continue
+        if not path.exists():
+            path.parent.mkdir(parents=True, exist_ok=True)
+            path.mkdir() if stand_in is None else path.write_text(stand_in)
+        # A folder that is a mount point cannot be renamed, to put another in its place.
+        yield from (("--bind", parent) for parent in path.parents if _inside(parent, roots))
+        yield "--ro-bind", path
+
+
+def _own_config(job: Job, env: dict[str, str]) -> Path:
+    """A config folder that is made anew at each start, so that nothing planted in it lasts or reaches another role."""
+    folder = job.run_dir / "config"
+    if folder.exists():
+        subprocess.run(["chmod", "-R", "u+rwX", folder], check=False)
+        shutil.rmtree(folder)
+    files.private_dir(folder)
+    if environment.config_file(env).exists():
+        shutil.copyfile(environment.config_file(env), folder / ".claude.json")
+    for source in (environment.config_dir(env) / name for name in SHARED_CONFIG):
+        if source.exists():
+            (folder / source.name).symlink_to(source)
+    (folder / "projects").symlink_to(files.private_dir(job.state_dir / "transcripts"))
+    return folder
+
+
+def confine(job: Job, argv: Sequence[str], env: dict[str, str], *, purpose: str) -> list[str]:
+    """The command, sandboxed if the role is. `purpose` is "claude", "command" or "gate"."""
+    if not job.role.sandbox:
+        return list(argv)
+    if not os.path.isdir(job.role.workdir):
+        raise Error(f"the workdir {job.role.workdir} does not exist")
+    if fault := obstacle(job, env):
+        raise _refuse(fault)
+    mounts, settings = list(_mounts(job, env)), []
+    own = {"--bind": [files.private_dir(job.memory_dir)], "--ro-bind": []}
+    if purpose == "claude":
+        config = _own_config(job, env)
+        own["--bind"] += [config, job.state_dir / "transcripts"]
+        own["--ro-bind"].append(job.exchange_dir)
+        settings = ["--setenv", "CLAUDE_CONFIG_DIR", str(config)]
+    elif purpose == "command":
+        own["--bind"].append(job.exchange_dir)
+        own["--ro-bind"] += filter(Path.exists, [job.state_dir / "state.json"])
+    mounts += [(flag, _real(path)) for flag, folders in own.items() for path in folders]
+    frozen = [path for flag, path in mounts if flag == "--ro-bind" and _inside(path, _writable(job))]
+    # Outer mounts first. A folder inside a read-only one must not be made writable again.
+    ordered = sorted(dict.fromkeys(mounts), key=lambda mount: (len(mount[1].parts), mount[0] == "--ro-bind"))
+    kept = [(flag, path) for flag, path in ordered if flag != "--bind" or not _inside(path, frozen)]
+    options = [word for flag, path in kept for word in (flag, *[str(path)] * (1 if flag == "--tmpfs" else 2))]
+    walls = [*walls_of(job), *options, *settings, "--chdir", job.role.workdir, "--"]
+    if fault := probe(walls):
+        raise _refuse(fault)
+    # bwrap would die of the signal that asks claude to stop, and take claude with it.
+    return ["/usr/bin/env", "--ignore-signal=INT,TERM", *walls, "/usr/bin/env", "--default-signal=INT,TERM", *argv]
+
+
+def walls_of(job: Job) -> list[str]:
+    bwrap = shutil.which("bwrap", path=job.fleet.shell_env["PATH"]) or "bwrap"
+    namespaces = ["--unshare-user", "--unshare-pid", "--unshare-ipc", "--cap-drop", "ALL", "--die-with-parent"]
+    return [bwrap, *namespaces, "--ro-bind", "/", "/", "--dev", "/dev", "--proc", "/proc"]
+
+
+def probe(walls: list[str]) -> str:
+    """Why these walls cannot be put up, if they cannot."""
+    try:
+        result = subprocess.run([*walls, "/bin/sh", "-c", "echo $$"], capture_output=True, text=True, errors="replace")
+    except FileNotFoundError:
+        return "bwrap is not installed (apt install bubblewrap)"
+    return "" if result.stdout == "2\n" else result.stderr.strip() or "bwrap did not confine a test process"

@@ -1,0 +1,73 @@
+import sqlite3
+from contextlib import suppress
+from pathlib import Path
+
+import pytest
+
+from agentunits.cycle import admit, record
+from agentunits.cycle.result import Result
+from agentunits.errors import Error
+from agentunits.store import ledger
+from rig.fleets import loaded, role
+
+DAMAGE = {
+    "emptied": lambda path: path.write_bytes(b""),
+    "deleted": Path.unlink,
+    "overwritten": lambda path: path.write_bytes(b"junk" * 5000),
+    "cut short": lambda path: path.write_bytes(path.read_bytes()[:5000]),
+    "pages lost": lambda path: path.write_bytes(path.read_bytes()[:4096] + b"\xff" * (path.stat().st_size - 4096)),
+}
+
+
+@pytest.fixture
+def job(home):
+    return loaded('[fleet]\nnotify_command = "true"\n' + role("r"))[0]
+
+
+def cycle(job):
+    record.finish(job, record.begin(job), Result("idle"))
+
+
+def count(job):
+    with ledger.opened(job.fleet) as book:
+        return len(book.cycles(None, 1000))
+
+
+@pytest.mark.parametrize("damage", DAMAGE)
+def test_damage_to_either_file_loses_nothing(job, damage):
+    for number, name in enumerate(("ledger.sqlite", "ledger.spare.sqlite", "ledger.sqlite"), 1):
+        cycle(job)
+        DAMAGE[damage](Path(job.fleet.state_dir, name))
+        with suppress(Error):  # damage that shows only in the middle of a query fails that one
+            count(job)
+        assert count(job) == number
+    admit.check(job)
+    with ledger.opened(job.fleet) as book:
+        assert "spare took over" in book.row("SELECT message FROM outbox")[0]
+
+
+def test_a_spare_that_missed_a_write_is_copied_anew(job):
+    spare = Path(job.fleet.state_dir, "ledger.spare.sqlite")
+    cycle(job)
+    old = spare.read_bytes()
+    cycle(job)
+    spare.write_bytes(old)
+    cycle(job)
+    Path(job.fleet.state_dir, "ledger.sqlite").unlink()
+    assert count(job) == 3
+
+
+def test_old_turns_are_pruned_and_their_totals_stay(job):
+    cycle(job)
+    with ledger.opened(job.fleet) as book:
+        book.write("UPDATE turns SET started = started - 91 * 86400")
+    cycle(job)
+    with ledger.opened(job.fleet) as book:
+        assert (len(book.cycles(None, 9)), book.row("SELECT sum(cycles) FROM days")[0]) == (1, 2)
+
+
+def test_a_newer_ledger_is_left_alone(job):
+    cycle(job)
+    sqlite3.connect(Path(job.fleet.state_dir, "ledger.sqlite")).execute("PRAGMA user_version = 99")
+    with pytest.raises(Error, match="newer"):
+        count(job)

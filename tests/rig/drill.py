@@ -1,0 +1,226 @@
+"""The thirteen roles under seeded random faults: `scripts/drill [--minutes M] [--seed N]`."""
+
+import argparse
+import json
+import random
+import re
+import shutil
+import subprocess
+import sys
+import time
+from contextlib import suppress
+from datetime import datetime
+
+from rig import team
+from rig.box import Box, until
+
+# No fault is aimed at these, so they must never be restarted but with the manager.
+BYSTANDERS = ("architect", "ops")
+A_VICTIMS = [name for name in team.A_ROLES if name not in BYSTANDERS]
+EVERY = {"A": "1m", "C": "20s"}
+RECOVERY = 420
+
+
+class Drill:
+    def __init__(self, box, seed):
+        self.box, self.dice, self.began = box, random.Random(seed), time.time()
+        self.recorded, self.counts, self.failures = set(), {}, []
+        self.managers, self.undo, self.floods = 1, [], {}
+        self.faults = [getattr(self, name) for name in dir(self) if name.startswith("fault_")]
+        box.api.script = self.model
+        for name in team.ROLES:
+            box.mkdir(box.work / name)
+        gate = "test ! -e flood || { rm flood; head -c 100M /dev/zero; }"
+        defaults = f'workdir = "{{role}}"\ntimeout = "60s"\nstuck_after = 1000\nwhen = "{gate}"'
+        self.text = team.fleet(box, every=EVERY, defaults=defaults).replace('["Read"]', '["Read", "Bash"]')
+
+    def model(self, request):
+        """Each C role counts its cycles in its context."""
+        seen = re.search(r'Context: \{\\"count\\": (\d+)', request.text)
+        report = {"action": "count", "target": "", "summary": "Counted.", "result": "idle"}
+        report["context"] = {"count": int(seen[1]) + 1 if seen else 1}
+        return f"REPORT {json.dumps(report)}\n{self.floods.pop(request.role, '')}"
+
+    def later(self, low, high, action):
+        self.undo.append((time.time() + self.dice.uniform(low, high), action))
+
+    def signal(self, pid, name):
+        return pid and self.box.kill(pid, name)
+
+    def victim(self):
+        return self.dice.choice([*A_VICTIMS, *team.C_ROLES])
+
+    def running(self):
+        """A victim's main process. A C role is given a cycle to be hit in."""
+        name = self.victim()
+        if name in team.C_ROLES:
+            self.box.cli("run", name, check=False)
+            time.sleep(self.dice.uniform(0, 1))
+        return self.box.host_pid(name)
+
+    def fault_kill_claude(self):
+        self.signal(self.box.child_of(self.running()), "KILL")
+
+    def fault_kill_host(self):
+        self.signal(self.running(), "KILL")
+
+    def fault_kill_manager(self):
+        old = self.box.run("pgrep", "-f", "^/lib/systemd/systemd --user").stdout.split()[0]
+        self.signal(int(old), "KILL")
+        until(lambda: self.box.run("test", "-e", f"/proc/{old}", check=False).returncode)
+        self.box.wait_for_manager()
+        self.managers += 1
+
+    def fault_freeze_claude(self):
+        self.signal(self.box.child_of(self.running()), "STOP")
+
+    def fault_freeze_host(self):
+        self.signal(self.running(), "STOP")
+
+    def api_fault(self, kind, seconds):
+        end = time.time() + seconds
+        self.box.api.limit = {"reset": int(end) + 1}
+        self.box.api.fault = lambda request: request.time < end and kind
+
+    def fault_limit(self):
+        self.api_fault("limit", self.dice.uniform(5, 20))
+
+    def fault_401(self):
+        self.api_fault("auth", self.dice.uniform(2, 8))
+
+    def fault_529(self):
+        self.api_fault("overload", self.dice.uniform(2, 15))
+
+    def fault_full_disk(self):
+        filler = self.box.home / ".local/state/filler"
+        subprocess.run(["dd", "if=/dev/zero", f"of={filler}", "bs=64k"], capture_output=True)
+        self.later(3, 15, lambda: filler.unlink(missing_ok=True))
+
+    def damage(self, path):
+        with suppress(OSError), path.open("r+b") as file:
+            file.write(self.dice.randbytes(self.dice.choice([10, 200, 3000])))
+            if self.dice.random() < 0.5:
+                file.truncate()
+
+    def fault_damaged_state(self):
+        self.damage(self.box.state / self.dice.choice(list(team.C_ROLES)) / "state.json")
+
+    def fault_damaged_ledger(self):
+        if (self.box.state / "ledger.spare.sqlite").exists():
+            self.damage(self.box.state / "ledger.sqlite")
+
+    def fault_100_mb_of_output(self):
+        name = self.victim()
+        self.floods[name] = "RUN yes | head -c 100M"
+        if (self.box.work / name).exists():
+            self.box.write(f"{name}/flood", "")
+
+    def fault_a_10_mb_line(self):
+        name = self.dice.choice(list(team.C_ROLES))
+        self.floods[name] = "CALL Bash " + json.dumps({"command": "true", "description": "x" * 10**7})
+
+    def fault_deleted_workdir(self):
+        folder = self.box.work / self.victim()
+        shutil.rmtree(folder, ignore_errors=True)
+        self.later(2, 20, lambda: self.box.mkdir(folder))
+
+    def edit(self):
+        header = f"[roles.{self.victim()}]\n"
+        self.box.write_fleet(self.text.replace(header, f'{header}env = {{ N = "{self.dice.randrange(99)}" }}\n'))
+
+    def fault_apply_killed(self):
+        self.edit()
+        self.box.run("timeout", "-s", "KILL", f"{self.dice.uniform(0.1, 1.2):.2f}", "agentunits", "apply", check=False)
+
+    def fault_apply_twice(self):
+        self.edit()
+        for process in [self.box.spawn("timeout", "30", "agentunits", "apply") for _ in range(2)]:
+            if "Traceback" in (said := process.communicate()[1]):
+                self.failures.append(f"apply crashed: {said}")
+
+    def fault_reload_storm(self):
+        self.box.run("sh", "-c", "for _ in $(seq 15); do systemctl --user daemon-reload; done", check=False)
+
+    def observe(self):
+        """Nothing that has been recorded may go missing, and no count may fall."""
+        result = self.box.cli("history", "--json", "-n", 10**6, check=False)
+        if not result.returncode:
+            now = {(each["role"], each["started"], each["outcome"]) for each in json.loads(result.stdout)}
+            if lost := self.recorded - now:
+                self.failures.append(f"cycles were lost: {sorted(lost)[:5]}")
+            self.recorded = now
+        for name in team.C_ROLES:
+            with suppress(OSError, ValueError):
+                count = json.loads((self.box.state / name / "state.json").read_text())["context"].get("count", 0)
+                if count < self.counts.get(name, 0):
+                    self.failures.append(f"{name} lost state: its count fell from {self.counts[name]} to {count}")
+                self.counts[name] = count
+
+    def not_back(self, since):
+        self.observe()
+        good = (each for each in self.recorded if each[2] in ("ok", "idle"))
+        return set(team.ROLES) - {
+            name for name, started, _ in good if datetime.fromisoformat(started).timestamp() > since
+        }
+
+    def wait_for_all(self, since):
+        with suppress(TimeoutError):
+            until(lambda: not self.not_back(since), RECOVERY, 3)
+        if missing := self.not_back(since):
+            self.failures.append(f"not back at work: {sorted(missing)}\n{self.box.cli('status', check=False).stdout}")
+
+    def run(self, seconds, pause):
+        box, deck, injected = self.box, [], 0
+        box.apply(self.text)
+        self.wait_for_all(0)
+        end = time.time() + seconds
+        while time.time() < end or injected < len(self.faults):
+            deck = deck or self.dice.sample(self.faults, len(self.faults))  # each once, before any comes again
+            fault, injected = deck.pop(), injected + 1
+            print(f"{time.strftime('%T')}  {fault.__name__.removeprefix('fault_').replace('_', ' ')}", flush=True)
+            fault()
+            time.sleep(self.dice.uniform(0, 2 * pause))
+            for entry in [entry for entry in self.undo if entry[0] < time.time()]:
+                self.undo.remove(entry)
+                entry[1]()
+            self.observe()
+        for _, action in self.undo:
+            action()
+        box.api.fault, calm = None, time.time()
+        self.wait_for_all(calm)
+        print(f"{injected} faults, {len(self.recorded)} cycles; all back {time.time() - calm:.0f} s after the last")
+
+        for name in BYSTANDERS:
+            reasons = [entry["MESSAGE"] for entry in box.journal(name, "exit")]
+            if reasons or len(box.journal(name, "spawn")) > self.managers:
+                self.failures.append(f"the healthy {name} was restarted: {reasons}")
+        if "Traceback" in (journal := box.run("journalctl", "--user", "-o", "cat").stdout):
+            self.failures.append("a crash: " + journal[journal.index("Traceback") :][:2000])
+        box.cli("down")
+        with suppress(TimeoutError):
+            until(lambda: not box.processes(), 20)
+        left = box.run("pgrep", "-a", "-u", "fleet", check=False).stdout.splitlines()
+        if left := [line for line in left if not re.search("systemd --user|dbus-daemon", line)]:
+            self.failures.append(f"processes were left behind: {left}")
+        return self.failures
+
+
+def drill(seconds, seed, pause=8):
+    box = Box()
+    disk = box.mkdir(box.home / ".local/state")  # small enough to fill
+    subprocess.run(["mount", "-t", "tmpfs", "-o", f"size=48m,uid={disk.stat().st_uid}", "none", disk], check=True)
+    with box:
+        try:
+            if failures := Drill(box, seed).run(seconds, pause):
+                print(box.run("journalctl", "--user", "--no-hostname", "-p", "warning", "-n", 150, check=False).stdout)
+            return failures
+        finally:
+            subprocess.run(["umount", "--lazy", disk], check=True)
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(prog="scripts/drill", description=__doc__)
+    parser.add_argument("--minutes", type=float, default=5)
+    parser.add_argument("--seed", type=int, default=1)
+    options = parser.parse_args()
+    sys.exit("\n".join(drill(options.minutes * 60, options.seed)) or print("The drill passed."))
