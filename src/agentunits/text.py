@@ -8,6 +8,7 @@ from collections.abc import Iterable
 # C0 and C1 controls but tab and newline, the bidirectional overrides, and lone surrogates.
 UNPRINTABLE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
 
+UNDECODED = re.compile("[\udc80-\udcff]")  # what Python makes of bytes that are not UTF-8
 SHORTEST_SECRET = 6
 _secrets: dict[str, str] = {}  # of the one role that this process runs, each with its name
 

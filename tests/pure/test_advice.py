@@ -36,6 +36,13 @@ def codes(text):
     [
         ("assumes-conversation", role("r", prompt="/team:again", state=False), role("r", prompt="/team:again")),
         ("missing-command", role("r", prompt="/plian"), role("r", prompt="/plain") + role("p", prompt="/plugin:x")),
+        ("missing-command", role("r", prompt="/team:agian"), role("r", prompt="/team:again")),
+        ("needs-tools", role("r", prompt="Write it to NOTES.md"), role("r", prompt="Write it to NOTES.md", **EDIT)),
+        (
+            "needs-tools",
+            role("r", prompt="Use mcp__gh__list"),
+            role("r", prompt="Use mcp__gh__list", allowed_tools="mcp__gh"),
+        ),
         ("not-loopable", role("r", "A", prompt="/manual", every="5m"), role("r", "A", prompt="/manual")),
         ("needs-tools", role("r", prompt="/ship"), role("r", prompt="/ship", allowed_tools="Bash(gh pr *)")),
         (

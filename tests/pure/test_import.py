@@ -54,6 +54,16 @@ CYCLE = {"mode": "C", "every": "10m", "prompt": "/x go"}
     ("script", "expected"),
     [
         ("tmux new -d -s r 'claude /loop 5m /x'", LOOP),
+        ("if ! tmux has-session -t r; then\n tmux new -ds r 'claude /loop 5m /x'\nfi", LOOP),
+        ("if [ -n \"$1\" ]; then\n tmux new -ds r 'claude /loop 5m /x'\nfi", LOOP | {"enabled": False}),
+        ("unused() {\n tmux new -ds r 'claude /loop 5m /x'\n}", LOOP | {"enabled": False}),
+        ("(cd /a && true)\ntmux new -ds r 'claude --resume /loop 5m /x'\nexit\nclaude /loop 1m /y", LOOP),
+        (
+            "tmux new -ds r -c /a\ntmux splitw -t r -c /b\ntmux send -t r:0.0 'claude /loop 5m /x' C-m",
+            LOOP | {"workdir": "/a"},
+        ),
+        ("tmux new -ds r -e A=1 -e B=2 'claude /loop 5m /x'", LOOP | {"env": {"A": "1", "B": "2"}}),
+        ("while true; do\n claude -p /r\n sleep 595; sleep 5\ndone", CYCLE | {"prompt": "/r"}),
         ("tmux has-session -t r 2>/dev/null || tmux new -ds r claude '/loop 5m /x'  # again", LOOP),
         (
             "D=/srv\ncd $D\ntmux new-window -n r -c app \"claude --model opus '/loop 5m /x'\"",
@@ -83,9 +93,22 @@ def test_launchers(script, expected):
         'tmux new -d -s r "claude /loop 5m $(touch ran)"',
         "tmux new -d -s r 'claude -p once'",
         "touch ran",
+        "M=a; if true; then M=b; fi; claude --model $M /loop 5m /x",
+        "tmux new -ds r claude",
     ],
 )
 def test_what_cannot_be_carried_over_is_named_and_never_run(home, line):
     result = agentunits("import", "-", stdin=f"#!/bin/sh\n{line}\n")
     assert (result.returncode, result.stdout, "stdin:2: not carried over" in result.stderr) == (1, "", True)
     assert not (home / "ran").exists()
+
+
+def test_cron_jobs_that_only_look_like_agents_and_values_that_need_care(home):
+    text = "A_TOKEN=x\n@daily claude update\n@daily C=~/c claude -p x --allowedTools 'Bash(f(1)),mcp__a.b'\n"
+    Path("crontab").write_bytes(b"# caf\xe9\n" + text.encode() + b"@daily caf\xe9\n")
+    result = agentunits("import", "crontab", "-o", "fleet.toml")
+    update, agent = tomllib.loads(Path("fleet.toml").read_text())["roles"].values()
+    assert (update["command"], agent["env"]["C"]) == ("claude update", f"{home}/c")
+    assert agent["allowed_tools"] == ["Bash(f(1))", "mcp__a.b"]
+    assert all(words in result.stderr for words in ("move A_TOKEN", "crontab:5: not carried over, as it is not UTF-8"))
+    assert "exists already" in agentunits("import", "crontab", "-o", "fleet.toml").stderr

@@ -78,3 +78,12 @@ def test_a_full_context_is_saved_and_cleared_early():
     world.machine.judged(world.now, "ok", context_full=True)
     world.run(100)
     assert world.times(s.SAVE)[0] < world.began
+
+
+def test_a_keystroke_does_not_make_a_fire_the_persons():
+    world = World().run(HOUR)
+    world.held_until, began = world.now + DAY, world.now
+    for _ in range(1000):
+        world.last_key = world.now
+        world.run(1)
+    assert [kind for moment, kind in world.turns if moment > began] == []

@@ -54,7 +54,7 @@ def test_init_leads_past_every_obstacle_to_a_running_fleet(box):
 
 def test_import_leads_to_a_running_fleet(box):
     crontab = "* * * * * cd work && claude -p 'Look around'\n0 3 * * * cat > got%one%two\n"
-    box.run("sh", "-c", "agentunits import - > fleet.toml && agentunits check && agentunits apply", stdin=crontab)
+    box.run("sh", "-c", "agentunits import - -o fleet.toml && agentunits check && agentunits apply", stdin=crontab)
     assert [box.cycle(name)["outcome"] for name in ("look-around", "cat")] == ["idle", "ok"]
     assert (box.home / "got").read_text() == "one\ntwo\n"
 
@@ -102,10 +102,22 @@ def test_doctor_is_quiet_on_a_healthy_fleet_and_names_each_fault(box):
     assert "not valid TOML" in found(box)["fleet file"]
 
 
-def test_doctor_judges_trust_as_claude_does(box):
+def test_doctor_foresees_the_dialogs_that_claude_opens(box):
     box.mkdir(box.work / "plain")
     box.run("git", "init", "-q", "checkout")
-    box.apply(role("plain", "A", workdir="plain") + role("checkout", "A", workdir="checkout"))
+    box.run("sh", "-c", "git init -q main && cd main && git -c user.name=t -c user.email=t commit -qm t --allow-empty")
+    box.run("git", "-C", "main", "worktree", "add", "-q", "../tree")
+    box.write("servers/.mcp.json", json.dumps({"mcpServers": {"x": {"command": "true"}}}))
+    box.trust(box.work, box.work / "main")
+    asking = role("bypass", "A", permission_mode="bypassPermissions") + role("servers", "A", workdir="servers")
+    asking += role("key", "A", billing="api", env={"ANTHROPIC_API_KEY": "made-up"})
+    box.write_fleet(asking + "".join(role(name, "A", workdir=name) for name in ("plain", "tree", "checkout")))
+    assert all(words in found(box)["dialogs"] for words in ("bypass", ".mcp.json", "API key"))
+    box.cli("apply")
+    assert "tree" not in found(box)["trust"]
+    box.cycles("tree", 1)
+    for name in ("bypass", "servers", "key"):
+        box.reaches(name, "blocked")
     assert (str(box.work / "checkout") in found(box)["trust"], "plain" in found(box)["trust"]) == (True, False)
     box.cycles("plain", 1)
     box.reaches("checkout", "blocked")

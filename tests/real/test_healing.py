@@ -2,6 +2,7 @@
 
 import json
 import time
+from datetime import datetime
 
 import pytest
 
@@ -162,3 +163,38 @@ def test_apply_lets_a_turn_finish_and_follows_a_rotated_token(box):
     box.apply(role("r", "A", env_file=".env", prompt="Something else."))
     box.cycle("r")
     assert "marzipan" not in box.api.requests[-1].text
+
+
+def test_the_loop_is_exact_whatever_the_model_or_the_prompt_does_to_it(box):
+    prompt = "/work " + "filler " * 200 + "end"
+    box.api.misarms = {"prompt": "Run /work", "cron": "0 */6 * * *"}
+    box.command("work", "CALL CronCreate " + json.dumps({"cron": "*/5 * * * *", "prompt": prompt}))
+    box.apply(role("r", "A", prompt=prompt, every="5m"))
+    box.cycles("r", 1)
+    box.cycle("r")
+    status = box.reaches("r", "waiting")
+    assert (status["loops"], status["reason"], len(box.journal("r", "start"))) == (1, None, 3)
+    assert datetime.fromisoformat(status["next"]).timestamp() < time.time() + 480
+
+
+def test_a_restart_waits_for_a_background_subagent(box):
+    task = {
+        "description": "Wait",
+        "prompt": "RUN timeout 6 tail -f /dev/null\nRUN touch done",
+        "run_in_background": True,
+    }
+    box.apply(role("r", "A", prompt=f"CALL Agent {json.dumps(task)}", allowed_tools="Bash"))
+    box.cycles("r", 1)
+    box.cli("restart", "r")
+    assert (box.work / "done").exists()
+
+
+def test_a_clear_by_hand_saves_despite_a_pause_and_says_if_it_could_not(box):
+    box.apply(role("r", "A", env={"CLAUDE_CODE_MAX_RETRIES": 0}))
+    box.cycles("r", 1)
+    box.cli("pause")
+    assert "could not" not in box.cli("clear", "r").stderr
+    assert list((box.state / "r/memory").glob("*.md"))
+    box.cli("send", "r", "More to remember.")
+    box.api.fault = lambda request: "memory folder" in request.prompt and "overload"
+    assert "could not be saved" in box.cli("clear", "r").stderr

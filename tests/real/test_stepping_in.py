@@ -111,3 +111,17 @@ def test_send_tells_built_in_commands_from_unknown_ones(box):
     box.cli("send", "r", "exit")
     until(lambda: box.api.prompts("r")[-1].endswith("exit."))
     assert len(box.journal("r", "spawn")) == 1
+
+
+def test_neither_a_panel_nor_an_interrupted_prompt_is_left_in_the_way(box):
+    box.api.fault = "hang"
+    box.apply(role("r", "A"))
+    until(lambda: box.api.requests)
+    terminal = Tmux(box, "agentunits attach r")
+    terminal.shows("esc to interrupt")
+    terminal.keys("Escape")
+    box.cycles("r", 1, ["interrupted"])
+    terminal.keys("C-]")
+    box.api.release()
+    assert "panel" in box.cli("send", "r", "/help").stderr
+    assert box.cycle("r")["outcome"] == "idle"

@@ -69,6 +69,7 @@ class Api:
         self.limit = {}  # headers of a rejection, without their prefix
         self.usage = {}  # headers of a healthy reply
         self.obeys_loops = self.reports = True
+        self.misarms = {}  # what the model gets wrong in carrying out /loop
         self.script = lambda request: ""  # more lines for the model to obey
         self._released = threading.Event()
 
@@ -101,7 +102,12 @@ class Api:
         calls, answer, report = [], "Nothing to do.", IDLE
         if loop:
             if self.obeys_loops:
-                calls.append(("CronCreate", {"cron": f"*/{loop[1]} * * * *", "prompt": loop[2], "recurring": True}))
+                calls.append(
+                    (
+                        "CronCreate",
+                        {"cron": f"*/{loop[1]} * * * *", "prompt": loop[2], "recurring": True} | self.misarms,
+                    )
+                )
         elif ids := re.search(r"with CronDelete, and do nothing else: (.*)", prompt):
             calls += [("CronDelete", {"id": each}) for each in ids[1].split(", ") if self.obeys_loops]
         elif "Save to your memory folder" in prompt and (folder := re.search(r"/[^\s`\"]*/memory/", request.text)):

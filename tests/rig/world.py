@@ -93,7 +93,11 @@ class World:
                 self.delete_loops(prompt.replace(",", " ").split())
             self.busy, self.output_at, self.outcome = False, self.now, "ok"
             self.machine.stopped(
-                self.now, [s.Cron("mine", "remind me"), *(s.Cron(n, self.role.prompt) for n in self.loops)]
+                self.now,
+                [
+                    s.Cron("mine", "remind me"),
+                    *(s.Cron(n, self.role.prompt, self.machine.loop.cron["cron"]) for n in self.loops),
+                ],
             )
             self.later(0.3, self.machine.accounted)
 
@@ -171,6 +175,7 @@ class World:
             False,
             self.output_at,
             self.last_key,
+            attached=self.now - self.last_key < 60,
             frozen=self.frozen,
             clear_due=bool(self.clear_due()),
         )

@@ -66,6 +66,9 @@ def of_roles(jobs: list[Job], manager_env: dict[str, str]) -> Iterator[Check]:
         yield from _settings(job, env)
         if role.mode == "A":
             yield _trust(job, env)
+            for question, flag in setup.first_questions(role, env):
+                fix = f"answer it once: cd {shlex.quote(role.workdir)} && claude{flag}"
+                yield Check(PROBLEM, "dialogs", f"claude will stop to ask {question}", fix)
 
 
 def of_isolation(jobs: list[Job], manager: Manager | None, manager_env: dict[str, str]) -> Iterator[Check]:

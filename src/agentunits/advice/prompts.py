@@ -28,12 +28,12 @@ SCHEDULES = _phrases(
     r"\bCronCreate\b", r"\bScheduleWakeup\b", r"(?<![\w/])/loop\b", r"\b(re)?schedule (yourself|your next)\b"
 )
 EDITS = _phrases(
-    r"(^\W*|[.:;,] |\band |\bthen )(edit|fix|implement|refactor|rewrite|modify) (the|a|an|any|all|each|it|them)\b"
+    r"\b(write|append|save) [^.]{0,60}\b(to|into) `?[\w./-]+\.[a-z]{2,4}\b",
+    r"(^\W*|[.:;,] |\band |\bthen )(edit|fix|implement|refactor|rewrite|modify) (the|a|an|any|all|each|it|them)\b",
 )
 FORBIDS = re.compile(r"\b(never|not|don't|avoid|without)\b", re.IGNORECASE)
-PROGRAMS = (
-    "aws|cargo|curl|docker|gcloud|gh|git|go|helm|kubectl|make|npm|npx|pip|pnpm|psql|pytest|python3?|ssh|terraform|uv"
-)
+PROGRAMS = r"\./[\w./-]+|aws|cargo|curl|docker|gcloud|gh|git|go|helm|kubectl|make|npm|npx|pip|pnpm|psql|pytest|python3?"
+PROGRAMS += "|ssh|terraform|uv"
 SHELL_LINE = re.compile(rf"(?:`|^\s*(?:\$ )?|\b[Rr]un )((?:{PROGRAMS})(?: [^`\n]*|(?=`)))")
 READ_ONLY = re.compile(r"git (status|log|diff|show|blame|branch|rev-parse|ls-files)\b")  # claude allows these itself
 UNRESTRICTED = ("bypassPermissions", "auto")
@@ -66,14 +66,14 @@ def _of_role(job: Job) -> Iterator[tuple[str, str, str]]:
         known = setup.commands(role, env)
         if name in known:
             command = setup.command(known[name])
-            text, rules = f"{text}\n{command.text}", rules + setup.split_rules(command.field("allowed-tools"))
+            text, rules = f"{text}\n{command.body}", rules + setup.split_rules(command.field("allowed-tools"))
             if role.clock == "loop" and command.field("disable-model-invocation").lower() == "true":
                 yield (
                     "prompt",
                     "not-loopable",
                     f'/loop cannot run /{name}: it has disable-model-invocation. Use clock = "timer".',
                 )
-        elif name not in setup.BUNDLED and not re.search(":|^mcp__", name):
+        elif name not in setup.BUNDLED and not _may_be_a_plugins(name, list(known)):
             hint = did_you_mean(name, list(known)) or " Unless a plugin has it, each cycle will fail."
             yield "prompt", "missing-command", f"/{name} is not in .claude/commands or .claude/skills.{hint}"
     if role.mode == "C" and not role.state and (found := REMEMBERS.search(text)):
@@ -82,7 +82,9 @@ def _of_role(job: Job) -> Iterator[tuple[str, str, str]]:
             "assumes-conversation",
             f'the prompt says "{found[0]}", but nothing is carried over. Remove state = false.',
         )
-    wishes = [line for line in re.split(r"\n|(?<=[.!;]) (?=[A-Z])", text) if not FORBIDS.search(line)]
+    wishes = [
+        line for line in re.split(r"\n|(?<=[.!;]) (?=[A-Z])|, (?=(?:then )?run )", text) if not FORBIDS.search(line)
+    ]
     if role.clock != "loop" and (found := SCHEDULES.search("\n".join(wishes))):
         yield (
             "prompt",
@@ -91,7 +93,7 @@ def _of_role(job: Job) -> Iterator[tuple[str, str, str]]:
         )
     if role.permission_mode not in UNRESTRICTED and (needed := _missing_tools(role, wishes, rules)):
         yield "allowed_tools", "needs-tools", f"the prompt seems to need what would be denied. Add: {', '.join(needed)}"
-    if _bypasses(role) and os.geteuid() == 0:
+    if role.bypasses and os.geteuid() == 0:
         yield (
             "permission_mode",
             "bypass-as-root",
@@ -99,19 +101,26 @@ def _of_role(job: Job) -> Iterator[tuple[str, str, str]]:
         )
 
 
-def _bypasses(role: Role) -> bool:
-    return role.permission_mode == "bypassPermissions" or "--dangerously-skip-permissions" in role.args
+def _may_be_a_plugins(name: str, known: list[str]) -> bool:
+    prefix = name.partition(":")[0] + ":"
+    return name.startswith("mcp__") or (":" in name and not any(each.startswith(prefix) for each in known))
 
 
 def _missing_tools(role: Role, lines: list[str], rules: list[str]) -> list[str]:
     patterns = [rule[5:-1].replace(":*", " *") or "*" for rule in rules if rule.partition("(")[0] == "Bash"]
     needed = []
     for line in lines:
-        for call in (call.strip() for call in SHELL_LINE.findall(line)):
+        for call in (
+            call.strip() for calls in SHELL_LINE.findall(line) for call in re.split("&&|;", calls) if call.strip()
+        ):
             is_prose = "`" not in line and call.startswith(("go ", "make "))
             allowed = any(fnmatchcase(call, each) or fnmatchcase(f"{call} ", each) for each in patterns)
             if not (is_prose or allowed or READ_ONLY.match(call)):
                 needed.append(allow_rule("Bash", {"command": call}))
+        named = re.findall(r"\b(?:WebFetch|WebSearch|mcp__[\w-]+)\b", line)
+        needed += [
+            tool for tool in named if not any(tool.startswith(rule.partition("(")[0].rstrip("*")) for rule in rules)
+        ]
     may_edit = role.permission_mode == "acceptEdits" or any(rule.startswith(("Edit", "Write")) for rule in rules)
     if not may_edit and any(EDITS.search(line) for line in lines):
         needed.append("Edit(./**)")
@@ -125,7 +134,7 @@ def _shared_checkouts(roles: list[Role]) -> Iterator[Finding]:
             re.fullmatch(r"(Edit|Write)(\((\./)?\*\*?\))?", rule)
             for rule in setup.split_rules(" ".join(role.allowed_tools))
         )
-        if (anywhere or _bypasses(role) or role.permission_mode == "acceptEdits") and not {"-w", "--worktree"} & set(
+        if (anywhere or role.bypasses or role.permission_mode == "acceptEdits") and not {"-w", "--worktree"} & set(
             role.args
         ):
             builders[setup.checkout(role.workdir) or Path(role.workdir)].append(role.name)

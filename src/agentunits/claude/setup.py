@@ -10,6 +10,7 @@ from agentunits.claude import environment
 from agentunits.fleet.model import Role
 
 TESTED_VERSION = (2, 1, 358)
+FRONT_MATTER = re.compile(r"\A\s*---\s*\n(.*?)\n---", re.DOTALL)
 BUNDLED = (
     "batch",
     "code-review",
@@ -30,9 +31,13 @@ class Command(NamedTuple):
 
     def field(self, name: str) -> str:
         """A value in its front matter, with any lines that continue it."""
-        head = re.match(r"\s*---\s*\n(.*?)\n---", self.text, re.DOTALL)
+        head = FRONT_MATTER.match(self.text)
         found = head and re.search(rf"^{name}\s*:(.*(?:\n[ \t-].*)*)", head[1], re.MULTILINE | re.IGNORECASE)
-        return found[1].strip().strip("\"'") if found else ""
+        return re.sub(r"\s#.*", "", found[1]).strip().strip("\"'") if found else ""
+
+    @property
+    def body(self) -> str:
+        return re.sub(FRONT_MATTER, "", self.text, count=1)
 
 
 def _homes(role: Role, env: Mapping[str, str]) -> list[Path]:
@@ -85,7 +90,8 @@ def allow_rules(data: dict[str, Any]) -> list[str]:
 
 
 def split_rules(text: str) -> list[str]:
-    return re.findall(r"\w[\w*-]*(?:\([^)]*\))?", text)
+    """Rules from a list with commas, spaces or YAML's marks between them."""
+    return re.findall(r"\w[\w.*-]*(?:\((?:[^()]|\([^()]*\))*\))?", text)
 
 
 def is_onboarded(env: Mapping[str, str]) -> bool:
@@ -102,5 +108,29 @@ def is_trusted(workdir: str, env: Mapping[str, str]) -> bool:
     """Trust is inherited from the folders above, but not across the top of a checkout."""
     projects, top = _json(environment.config_file(env)).get("projects") or {}, checkout(workdir)
     folder = Path(workdir).resolve()
-    above = (each for each in (folder, *folder.parents) if not top or each.is_relative_to(top))
+    above = [each for each in (folder, *folder.parents) if not top or each.is_relative_to(top)]
+    if top and (main := re.match(r"gitdir: (.*)/\.git/worktrees/", _read(top / ".git"))):
+        above.append((top / main[1]).resolve())
     return any((projects.get(str(each)) or {}).get("hasTrustDialogAccepted") for each in above)
+
+
+def first_questions(role: Role, env: Mapping[str, str]) -> Iterator[tuple[str, str]]:
+    """The other dialogs that an interactive claude would open with, each with the flag that brings it up."""
+    config = _json(environment.config_file(env))
+    sources = [data for _, data in settings(role, env)] + [
+        (config.get("projects") or {}).get(role.workdir) or {},
+        config,
+    ]
+
+    def given(*names: str) -> list[Any]:
+        return [source[name] for source in sources for name in names if source.get(name)]
+
+    if role.bypasses and not given("skipDangerousModePermissionPrompt", "bypassPermissionsModeAccepted"):
+        yield "whether to bypass permissions", " --dangerously-skip-permissions"
+    decided = {name for names in given("enabledMcpjsonServers", "disabledMcpjsonServers") for name in names}
+    servers = set(_json(Path(role.workdir, ".mcp.json")).get("mcpServers") or ()) - decided
+    if servers and not (given("enableAllProjectMcpServers") or role.bypasses or "--strict-mcp-config" in role.args):
+        yield "about the servers in .mcp.json", ""
+    key = env.get("ANTHROPIC_API_KEY", "") * (role.billing == "api")
+    if key and key[-20:] not in str(config.get("customApiKeyResponses")):
+        yield "whether to use its API key", "  # with that key set"

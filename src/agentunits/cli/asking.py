@@ -28,7 +28,8 @@ def _wait(job: Job, connection: socket.socket, what: str, patience: float) -> No
 def patiently(job: Job, verb: str, **details: object) -> None:
     with client.request(job, verb, patience=5, **details) as connection:
         _wait(job, connection, "waiting until it is idle at an empty prompt", inf)
-        client.answer(job, connection)
+        if remark := client.answer(job, connection):
+            say(f"{job.role.name}: {remark}")
 
 
 @contextmanager

@@ -63,12 +63,13 @@ def barrier(book: Ledger, job: Job) -> Barrier | None:
     return max(found, key=lambda each: each.until, default=None)
 
 
-def check(job: Job, kind: str = CYCLE, *, going: bool = False) -> Verdict:
+def check(job: Job, kind: str = CYCLE, *, going: bool = False, asked: bool = False) -> Verdict:
     """The checks that cost nothing. They are made again, with `going`, after any wait."""
     with ledger.opened(job.fleet) as book:
         alerts.follow_up(book, job)
         found = barrier(book, job)
-        if not found or found.until <= time.time():  # then this turn is a stuck role's try, or a hold's probe
+        # If its time has come, this turn is a stuck role's try or a hold's probe.
+        if not found or found.until <= time.time() or (asked and found.state == "paused"):
             if going:
                 quota.take_probe(book, job)
             return Verdict()

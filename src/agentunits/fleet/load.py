@@ -14,7 +14,7 @@ from agentunits.errors import BadInput, did_you_mean
 from agentunits.fleet import cron, rules, schedule, values
 from agentunits.fleet.lines import KeyPath, Lines
 from agentunits.fleet.model import Fleet, Job, Role
-from agentunits.text import printable
+from agentunits.text import UNDECODED, printable
 
 MAX_FILE_BYTES = 2_000_000
 MAX_ROLES = 500
@@ -25,10 +25,8 @@ ROLE_KEYS = {each.name: each.metadata for each in fields(Role) if each.metadata}
 
 def read_text(path: Path, *, from_stdin: bool = False) -> str:
     try:
-        with open(0 if from_stdin else path, encoding="utf-8-sig") as file:
+        with open(0 if from_stdin else path, encoding="utf-8-sig", errors="surrogateescape") as file:
             text = file.read(MAX_FILE_BYTES + 1)
-    except UnicodeDecodeError:
-        raise BadInput(f"{path}: is not UTF-8 text. Save it as UTF-8.") from None
     except OSError as error:
         raise BadInput(f"{path}: {error.strerror}.") from None
     if len(text) > MAX_FILE_BYTES:
@@ -93,7 +91,7 @@ class Loader:
             workdirs = {role.name: role.workdir for role in enabled}
             fleet = replace(fleet, workdirs=workdirs, read_at_start=tuple(read_at_start))
         for path in (fleet.source, fleet.state_dir, fleet.unit_dir, fleet.python, *fleet.shell_env.values()):
-            if re.search("[\udc80-\udcff]", path):
+            if UNDECODED.search(path):
                 raise BadInput(f"systemd takes only UTF-8 paths, and this is not one: {path}")
         jobs = [Job(fleet, role) for role in roles]
         for where, message in rules.of_fleet(fleet, jobs):
@@ -124,7 +122,9 @@ class Loader:
             found = re.search(r"line (\d+)", str(error))
             number = int(found[1]) if found else len(lines)
             hint = "Text needs straight quotes, and true and false are lower-case."
-            if odd := re.search("[\u00a0\u2018\u2019\u201c\u201d\u200b\u202f\ufeff]", lines[number - 1]):
+            if UNDECODED.search(lines[number - 1]) or "\0" in self.text:
+                hint = "The file is not UTF-8 text. Save it as UTF-8."
+            elif odd := re.search("[\u00a0\u2018\u2019\u201c\u201d\u200b\u202f\ufeff]", lines[number - 1]):
                 hint = f"The line has a typographic quote or space (U+{ord(odd[0]):04X}). Retype it."
             elif re.search("twice|overwrite", str(error)):
                 hint = "Each key and table may appear once."

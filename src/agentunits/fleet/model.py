@@ -68,6 +68,10 @@ class Role:
     calendars: tuple[str, ...] = ()  # calendar or cron, as OnCalendar= values
 
     @property
+    def bypasses(self) -> bool:
+        return self.permission_mode == "bypassPermissions" or "--dangerously-skip-permissions" in self.args
+
+    @property
     def is_scheduled(self) -> bool:
         return bool(self.every or self.calendars)
 

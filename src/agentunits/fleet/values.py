@@ -8,6 +8,7 @@ from collections.abc import Callable
 from typing import Any, NamedTuple
 
 from agentunits.errors import did_you_mean
+from agentunits.text import UNDECODED
 
 MAX_PROMPT_BYTES = 100_000
 MAX_NAME = 64
@@ -43,6 +44,8 @@ RESERVED_ARGS = {
 def string(value: object) -> str:
     if not isinstance(value, str):
         raise ValueError("expected text in quotes.")
+    if UNDECODED.search(value):
+        raise ValueError("is not UTF-8 text. Save the file as UTF-8.")
     if "\0" in value:
         raise ValueError("contains a NUL character, which no program can be given.")
     return value
@@ -177,8 +180,11 @@ def env(value: object) -> dict[str, str]:
     for variable, item in value.items():
         if not re.fullmatch(r"[A-Za-z_]\w*", variable, re.ASCII):
             raise ValueError(f'"{variable}" is not a variable name.')
-        if not isinstance(item, str | int) or "\0" in str(item) or len(str(item).encode()) > MAX_PROMPT_BYTES:
-            raise ValueError(f"{variable} must be text in quotes, without NUL, of up to {MAX_PROMPT_BYTES:,} bytes.")
+        try:
+            if len(string(str(item) if isinstance(item, int) else item).encode()) > MAX_PROMPT_BYTES:
+                raise ValueError(f"is longer than {MAX_PROMPT_BYTES:,} bytes.")
+        except ValueError as error:
+            raise ValueError(f"{variable}: {error}") from None
     return {variable: item if isinstance(item, str) else str(item).lower() for variable, item in value.items()}
 
 

@@ -1,7 +1,12 @@
 """Writing fleet files for people to edit."""
 
 import json
+import os
+from pathlib import Path
 from typing import Any
+
+from agentunits import files
+from agentunits.errors import Error
 
 STARTER_HEAD = """\
 # `agentunits check` reads this file, and `agentunits apply` starts it. It then uses your Claude subscription.
@@ -44,3 +49,14 @@ def starter(roles: dict[str, dict[str, str]]) -> str:
     return "\n".join(
         [STARTER_HEAD, *(ABOUT_MODE[keys["mode"]] + table(f"roles.{name}", keys) for name, keys in roles.items())]
     )
+
+
+def refuse_to_replace(path: Path) -> None:
+    if os.path.lexists(path) and not (path.is_file() and path.stat().st_size == 0):
+        raise Error(f"{path} exists already, and was left as it is.")
+
+
+def create(path: Path, text: str) -> None:
+    """Private, as it may hold secrets."""
+    refuse_to_replace(path)
+    files.write(path, text)

@@ -17,13 +17,13 @@ class Admission:
         self._arrived: admit.Verdict | None = None
         self.granted = admit.Verdict()
 
-    def ask(self, job: Job, kind: str) -> None:
-        threading.Thread(target=self._decide, args=(job, kind), daemon=True).start()
+    def ask(self, job: Job, kind: str, asked: bool) -> None:
+        threading.Thread(target=self._decide, args=(job, kind, asked), daemon=True).start()
 
-    def _decide(self, job: Job, kind: str) -> None:
+    def _decide(self, job: Job, kind: str, asked: bool) -> None:
         verdict = admit.Verdict(Result("failed", "admission failed"), inf)
         try:
-            verdict = admit.admit(job, kind)
+            verdict = admit.check(job, kind, going=True, asked=True) if asked else admit.admit(job, kind)
         except (Error, OSError) as error:  # without the ledger there is no telling a pause or a hold
             journal.log(job, f"{kind} not started: {error}", journal.ERROR)
         finally:

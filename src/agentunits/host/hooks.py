@@ -49,8 +49,8 @@ class Hooks:
         machine, name, by_subagent = self.machine, event.get("tool_name", ""), "agent_id" in event
         match peer.topic:
             case "SessionStart":
-                self._session(event)
                 machine.session_started(now, event["source"])
+                self._session(event)
             case "UserPromptSubmit" if (
                 event["prompt"].startswith("<task-notification") and self._must_stop() == OVER_BUDGET
             ):
@@ -67,6 +67,8 @@ class Hooks:
                 self.worked |= name not in HOUSEKEEPING
                 self.error = ""
                 journal.log(self.job, f"> {call}", event="tool")
+                if name.startswith("Cron"):
+                    self._mind_cron(peer, name, event["tool_input"])
                 machine.tool_called(now, peer, name, call, by_subagent=by_subagent)
             case "PostToolBatch":
                 machine.tools_returned(now)
@@ -82,11 +84,29 @@ class Hooks:
             case "Stop" | "StopFailure" if not by_subagent:
                 self.error, self.last_message = event.get("error", ""), event.get("last_assistant_message") or ""
                 crons = event.get("session_crons")
-                machine.stopped(now, None if crons is None else [Cron(c["id"], c["prompt"]) for c in crons])
-                fires = (c.get("next_fire_at") for c in crons or [] if machine.loop.is_fire(c["prompt"]))
+                machine.stopped(
+                    now,
+                    None if crons is None else [Cron(c["id"], c["prompt"], c["schedule"]) for c in crons],
+                    background=any(
+                        task.get("type") in ("subagent", "workflow") for task in event.get("background_tasks") or []
+                    ),
+                )
+                fires = (c.get("next_fire_at") for c in crons or [] if machine.loop.is_listed(c["prompt"]))
                 self.next_fire = min(filter(None, fires), default=inf) / 1000
             case "Status":
                 self._status(now, event)
+
+    def _mind_cron(self, peer: Peer, name: str, arguments: Event) -> None:
+        """Preventing a wrong loop is cheaper than repairing it."""
+        loop, turn = self.machine.loop, self.machine.turn
+        if name == "CronDelete":
+            loop.deleted(arguments["id"])
+        elif name == "CronCreate" and turn and turn.kind == ARM:  # the model may have reworded or rounded it
+            exactly = {"hookEventName": peer.topic, "permissionDecision": "allow", "updatedInput": loop.cron}
+            peer.finish(json.dumps({"hookSpecificOutput": exactly}).encode())
+            loop.ids = None
+        elif name == "CronCreate" and loop.would_double(arguments["prompt"]) and not self._is_persons():
+            peer.finish(answer(peer.topic, False, "This prompt is scheduled already. Nothing needs doing."))
 
     def _is_persons(self) -> bool:
         return bool(self.machine.turn and self.machine.turn.kind in (PERSON, SEND, COMPACTION))

@@ -238,13 +238,15 @@ class Host:
                 self.terminal.paste(text)
             case s.Press(key):
                 self.terminal.press(key)
+            case s.Answer(Peer() as peer, True, s.PANEL):
+                self._answer(peer, True, f"{s.PANEL}\n{redacted(self.terminal.text())}")
             case s.Answer(Peer() as peer, ok, text):
                 self._answer(peer, ok, text)
-            case s.Admit(kind):
+            case s.Admit(kind, asked):
                 self._reload()
                 if self._login_lost and revision.of(self.job)["its env_file"] != self.saved.revision["its env_file"]:
                     self.machine.leave(s.Exit("its env_file has changed since the login was lost", fault=False))
-                self.admission.ask(self.job, kind)
+                self.admission.ask(self.job, kind, asked)
             case s.Begin(kind):
                 self.conversation.next_turn()
                 self.saved.row = record.begin(self.job, kind)
@@ -275,12 +277,12 @@ class Host:
         outcome, reason = (end.outcome, end.reason) if end.outcome else turn.failure() or (ran, "")
         heard.turn_over()
         self._login_lost = outcome == "unauthorized"
+        self.saved.resumes *= outcome not in GOOD
         if outcome in GOOD and (missing := failed_server(self.job, turn.failed_servers)):
             outcome, reason = "failed", missing
             self.machine.leave(s.Exit(missing))  # only a new process connects again
         if outcome in GOOD:
             journal.log(self.job, turn.answer or "(no answer)", event="answer")
-            self.saved.resumes = 0
             with suppress(Error, OSError):  # they may have been opened by an earlier host
                 self._trouble("blocked", "")
                 if self.machine.loop.sound and self.machine.loop.ids is not None:
@@ -312,6 +314,8 @@ class Host:
             state, reason = "blocked", f"{machine.blocked}. Run `agentunits attach {self.job.role.name}`"
         elif machine.turn:
             state, reason = "working", machine.turn.doing or f"in a {machine.turn.kind}"
+        elif machine.in_background:
+            state, reason = "working", "its subagents work in the background"
         else:
             state, reason = (
                 "waiting",

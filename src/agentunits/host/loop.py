@@ -27,7 +27,7 @@ class Loop:
         self.seen_at = now
         self.early_fires = self.misses = self.repairs = 0
         self.rest_until = 0.0
-        self.overdue = False
+        self.overdue = self.off_beat = self.prune_failed = False
 
     @property
     def ours(self) -> bool:
@@ -36,9 +36,22 @@ class Loop:
     def is_fire(self, prompt: str) -> bool:
         return same(prompt, self.role.prompt)
 
+    def is_listed(self, prompt: str) -> bool:
+        """The list of crons cuts long prompts short."""
+        return self.is_fire(prompt) or (len(prompt) > 900 and self.role.prompt.strip().startswith(prompt.strip()[:900]))
+
+    @property
+    def cron(self) -> dict[str, object]:
+        """What CronCreate must be given. A durable one would leak to other agents in the folder."""
+        minutes = f"*/{self.role.every / 60:.0f}"
+        return {"cron": f"{minutes} * * * *", "prompt": self.role.prompt.strip(), "recurring": True, "durable": False}
+
     def listed(self, now: float, crons: list[Cron], after: str) -> None:
         """A turn of kind `after` has ended with these crons. Those with other prompts are the agent's business."""
-        ids = [cron.id for cron in crons if self.is_fire(cron.prompt)]
+        own = [cron for cron in crons if self.is_listed(cron.prompt)]
+        own.sort(key=lambda cron: cron.schedule != self.cron["cron"])
+        ids = [cron.id for cron in own]
+        self.off_beat = bool(own) and own[0].schedule != self.cron["cron"]
         if ids != self.ids:
             self.seen_at, self.early_fires = now, 0
         self.ids = ids
@@ -46,13 +59,22 @@ class Loop:
         self.overdue &= bool(ids)
         if after in (ARM, PRUNE):
             self.repairs += 1
+            self.prune_failed = after == PRUNE and bool(self.extra)
         elif self.sound:
             self.repairs, self.rest_until = 0, 0
+
+    def deleted(self, cron_id: str) -> None:
+        if self.ids and cron_id in self.ids:
+            self.ids = [each for each in self.ids if each != cron_id]
+
+    def would_double(self, prompt: str) -> bool:
+        return self.is_fire(prompt) and (bool(self.ids) or not self.ours)
 
     @property
     def extra(self) -> list[str]:
         ids = self.ids or []
-        return ids[1:] if self.ours and self.early_fires < MAX_EARLY_FIRES else ids
+        is_bad = self.early_fires >= MAX_EARLY_FIRES or (self.off_beat and self.misses)
+        return ids[1:] if self.ours and not is_bad else ids
 
     @property
     def sound(self) -> bool:

@@ -19,7 +19,7 @@ PERSON_PAUSE = 5  # since their last key, before we type
 PERSON_GONE = 30  # before we take a dialog for left open
 CLEAR_PATIENCE = 600  # with a draft or a dialog in the way
 SAVE_PATIENCE = 6 * 3600  # longer than a five-hour limit
-RETRY = 60
+RETRY, SAVE_TRIES = 60, 3
 
 SAVE_PROMPT = (
     "Save to your memory folder whatever from this conversation you will still need: decisions, open work, "
@@ -72,9 +72,12 @@ class Machine:
         self._sends: deque[tuple[s.Ticket, str]] = deque()
         self._waiting: dict[str, list[s.Ticket]] = {s.CYCLE: [], s.CLEAR: [], "drain": []}
         self._draining: set[s.Ticket] = set()
-        self._hurry = self._save_tried = self._dismiss = False
+        self._hurry = self._dismiss = self._by_restart = False
+        self._save_tries = 0
         self._own_turns_at = self._hands_off_until = 0.0
         self._frozen_since = self._draft_since = self._busy_since = self._boxless_since = inf
+        self._background_since, self._last_progress = inf, now
+        self._pasted, self._enter_used = "", -inf
         self._leaving: tuple[float, s.Exit] | None = None
         self._ended = s.OTHER
         self._cycle_ended = self._cycle_before = memory.last_cycle
@@ -119,20 +122,21 @@ class Machine:
         elif done and self.turn and self.turn.kind == s.COMPACTION:
             self.turn.stopped = now
 
-    def stopped(self, now: float, crons: list[s.Cron] | None) -> None:
+    def stopped(self, now: float, crons: list[s.Cron] | None, *, background: bool = False) -> None:
         """The model has finished, or failed if there is no list of crons."""
         self.progressed(now)
         turn = self._running()
         turn.stopped, turn.accounted, turn.in_tool = now, False, False
         if crons is not None:
             self.loop.listed(now, crons, turn.kind)
+            self._background_since = min(self._background_since, now) if background else inf
 
     def accounted(self) -> None:
         if self.turn:
             self.turn.accounted = True
 
     def progressed(self, now: float) -> None:
-        self.now = now
+        self.now = self._last_progress = now
         if self.turn:
             self.turn.progress = now
 
@@ -156,8 +160,9 @@ class Machine:
 
     def want_clear(self, now: float, why: str, ticket: s.Ticket = None, *, hurry: bool = False) -> None:
         if not self.clear_why:
-            self.clear_why, self.clear_since, self._save_tried = why, now, False
-        self._hurry |= hurry
+            self.clear_why, self.clear_since, self._save_tries = why, now, 0
+        if hurry:
+            self._hurry, self._own_turns_at = True, 0
         if ticket:
             self._waiting[s.CLEAR].append(ticket)
 
@@ -222,11 +227,12 @@ class Machine:
         if kind in (s.ARM, s.PRUNE, s.SAVE):
             self._own_turns_at = 0 if good else now + RETRY
             if kind == s.SAVE:
-                # At a limit or a lost login it can still be saved later. After any other failure, do not keep paying.
-                self._save_tried = outcome not in REFUSED
-                memory.saved_at = now if self._save_tried else memory.saved_at
+                if outcome not in REFUSED:  # after a limit it can still be saved; after an error, do not keep paying
+                    self._save_tries, memory.saved_at = self._save_tries + 1, now
                 if good:
                     memory.unsaved = memory.worked = False
+            elif not good and outcome not in REFUSED:  # with no list of crons, there is no telling what it did
+                self.loop.ids, self.loop.repairs = None, self.loop.repairs + 1
         elif outcome not in REFUSED:
             memory.unsaved = True
             memory.worked |= outcome == "ok" or kind != s.CYCLE
@@ -261,7 +267,8 @@ class Machine:
             self.want_clear(now, "daily")
         self._watch_screen()
         if not self.turn and not self.errand:
-            self._answer_all("drain", True, "")
+            if not self.in_background:
+                self._answer_all("drain", True, "")
             if self.ready and not self._draining:
                 self._choose()
         if self.errand:
@@ -271,6 +278,12 @@ class Machine:
     def typing(self) -> bool:
         """A person's keys must wait, or they would land in the middle of our text."""
         return bool(self.errand and self.errand.stage == "pasted")
+
+    @property
+    def in_background(self) -> bool:
+        """Subagents are at work, which a restart or a clear would kill. They get the bounds of a turn."""
+        bound = min(self._last_progress + self.role.timeout, self._background_since + self.role.max_turn)
+        return self._background_since < inf and not self._past(bound)
 
     def _past(self, moment: float) -> bool:
         """Whether the moment has come. If not, the next step is due no later."""
@@ -350,7 +363,8 @@ class Machine:
             self._taken()
             if not self.turn:
                 self._begin(errand.kind)
-        elif not is_fire or (self.now - self.view.last_key < 2 and self.view.attached):
+        elif not is_fire or max(self._enter_used, self.now - 3) < self.view.last_enter:
+            self._enter_used = self.view.last_enter
             self._do(s.Answer(ticket, True))
             if not self.turn:
                 self._begin(s.OTHER if prompt[:1] == "<" else s.PERSON)
@@ -390,11 +404,13 @@ class Machine:
         self.wake_at = self.now
 
     def _cleared(self, why: str) -> None:
-        self.memory.unsaved = self.memory.worked = self._hurry = False
+        lost = self.memory.unsaved and self.role.save_memory_every < inf
+        self.memory.unsaved = self.memory.worked = self._hurry = self._by_restart = False
+        self._background_since = inf
         self.memory.saved_at = self.now
         self.clear_why, self.clear_since = "", inf
-        self._do(s.Cleared(why))
-        self._answer_all(s.CLEAR, True, "")
+        self._do(s.Cleared(why + ", without a memory save" * lost))
+        self._answer_all(s.CLEAR, True, "its memory could not be saved first" * lost)
 
     def _choose(self) -> None:
         """With claude idle, start the most pressing errand."""
@@ -412,13 +428,20 @@ class Machine:
             if self._past(view.last_key + PERSON_GONE):
                 self._dismiss = False
                 self._press(s.ESCAPE)
-        elif view.box == "draft" and view.last_key < self.pasted_at:
+        elif view.box == "draft" and self._is_own_draft():
             self._press(s.WIPE)  # our own text, put back by an interrupt
         elif errand := self._most_pressing():
             if view.box == "draft":
                 self._draft_since = min(self._draft_since, self.now)
             elif view.box == "empty":
                 self._start(errand)
+
+    def _is_own_draft(self) -> bool:
+        view, draft = self.view, "".join(self.view.text.split())
+        ours = ("".join(text.split()) for text in (self._pasted, self.role.prompt))
+        # A long draft shows only its last lines.
+        unchanged = any(text == draft or (len(draft) > 40 and text.endswith(draft)) for text in ours)
+        return view.last_key < self.pasted_at or (bool(draft) and unchanged and not view.attached)
 
     def _press(self, key: bytes) -> None:
         self._do(s.Press(key))
@@ -429,8 +452,12 @@ class Machine:
         role, memory, may_spend = self.role, self.memory, self._past(self._own_turns_at)
         if self._sends:
             return Errand(s.SEND, self._sends[0][1], self._sends[0][0], stage="admitted")
-        if self.clear_why:
-            save_first = memory.unsaved and role.save_memory_every < inf and not self._save_tried
+        if self.clear_why and not self.in_background:
+            save_first = (
+                memory.unsaved
+                and role.save_memory_every < inf
+                and self._save_tries < (1 if self._hurry else SAVE_TRIES)
+            )
             if save_first and may_spend:
                 return Errand(s.SAVE, SAVE_PROMPT)
             if not save_first or self._hurry or self._past(self.clear_since + SAVE_PATIENCE):
@@ -447,15 +474,17 @@ class Machine:
         keeper = self.loop
         if keeper.repairs >= loop.MAX_REPAIRS:
             keeper.repairs, keeper.rest_until = 0, self.now + loop.REST
-            if keeper.extra and self.now - self.memory.renewed_at > 86400:
-                self.memory.renewed_at = self.now
-                self._renew("the model did not delete its extra loops, so a fresh process takes over")
+            if keeper.prune_failed and self.now - self.memory.renewed_at > 86400:
+                self.memory.renewed_at, self._by_restart, self.wake_at = self.now, True, self.now
+                self.want_clear(self.now, "the model did not delete its extra loops")
             else:
-                fault = "delete its extra loops" if keeper.extra else "arm its /loop"
-                self._do(s.Trouble("loop", f"the model did not {fault} in {loop.MAX_REPAIRS} tries"))
+                fault = f"it has {len(keeper.ids or [])} loops after {loop.MAX_REPAIRS} repairs, so the host keeps time"
+                self._do(s.Trouble("loop", fault))
         return self._past(keeper.rest_until)
 
     def _start(self, errand: Errand) -> None:
+        if errand.kind == s.CLEAR and self._by_restart:
+            self._renew(f"{self.clear_why}, so a fresh process takes over")
         if self._leaving:
             return
         if errand.kind == s.CYCLE:
@@ -468,7 +497,7 @@ class Machine:
             self.cycle_at = inf
         self.errand, errand.since = errand, self.now
         if errand.stage == "asking":
-            self._do(s.Admit(errand.kind))
+            self._do(s.Admit(errand.kind, asked=errand.kind == s.SAVE and self._hurry))
 
     def _carry(self, errand: Errand) -> None:
         """Type only at an empty prompt, and press Enter only on our own text."""
@@ -478,6 +507,7 @@ class Machine:
                 self._put_back(errand)
             else:
                 self._do(s.Paste(errand.text))
+                self._pasted = errand.text
                 errand.stage, errand.since, self.pasted_at = "pasted", self.now, self.now
                 self._past(self.now + 1)
         elif errand.stage == "pasted":
@@ -493,7 +523,8 @@ class Machine:
             # Built-in and unknown commands fire no hook.
             hookless = errand.text.startswith("/") and (errand.kind == s.SEND or view.unknown_command)
             if hookless and view.box != "draft" and self._past(errand.since + 3):
-                self._taken("claude has no such command" if view.unknown_command else "")
+                self._dismiss = view.box == "none" and not view.attached  # a panel, such as that of /cost
+                self._taken("claude has no such command" * view.unknown_command, s.PANEL * self._dismiss)
                 if errand.kind != s.SEND:
                     self._begin(errand.kind)
                     self._end("failed", f"claude has no command {errand.text.split()[0]} in this workdir")
@@ -515,8 +546,8 @@ class Machine:
         if errand.kind == s.CYCLE:
             self.want_cycle(self.now)
 
-    def _taken(self, refusal: str = "") -> None:
+    def _taken(self, refusal: str = "", remark: str = "") -> None:
         errand, self.errand = self.errand, None
         if errand and errand.kind == s.SEND:
             self.withdraw(errand.ticket)
-            self._do(s.Answer(errand.ticket, not refusal, refusal))
+            self._do(s.Answer(errand.ticket, not refusal, refusal or remark))

@@ -9,6 +9,7 @@ from agentunits.cycle.result import CYCLE as CYCLE
 # The kinds of turn, and of things that the host types.
 ARM, PRUNE, SAVE, CLEAR, SEND = "arming", "loop repair", "memory save", "clear", "message"
 PERSON, COMPACTION, OTHER = "person's turn", "compaction", "turn"
+PANEL = "it opened this panel, which has been closed again:"
 ENTER, ESCAPE, WIPE = b"\r", b"\x1b", b"\x03"
 
 Ticket = object  # whoever waits for an answer: a hook or a command
@@ -37,12 +38,14 @@ class View(NamedTuple):
     attached: bool = False
     writing: bool = False  # what we typed has not all been read yet
     frozen: bool = False
+    last_enter: float = -inf
     clear_due: bool = False
 
 
 class Cron(NamedTuple):
     id: str
     prompt: str
+    schedule: str = ""
 
 
 class Paste(NamedTuple):
@@ -57,6 +60,7 @@ class Admit(NamedTuple):
     """Ask whether this kind of turn may go ahead. The answer comes to `Machine.admitted`."""
 
     kind: str
+    asked: bool = False  # by a person, so a pause does not count
 
 
 class Answer(NamedTuple):

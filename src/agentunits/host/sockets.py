@@ -27,8 +27,10 @@ class Peer:
         self.gone |= len(self.outgoing) > MAX_BACKLOG  # a stalled viewer is dropped, not waited for
 
     def finish(self, data: bytes) -> None:
-        self.closing = True
-        self.write(data)
+        """Only the first answer counts."""
+        if not self.closing:
+            self.closing = True
+            self.write(data)
 
     def flush(self) -> None:
         try:

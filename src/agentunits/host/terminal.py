@@ -22,12 +22,14 @@ class Terminal:
         self._reading = self.screen.read()
         self._size = (ROWS, COLUMNS)
         self._ours, self._theirs = bytearray(), bytearray()
-        self._last_output, self._last_key = 0.0, -inf
+        self._last_output, self._last_key, self._last_enter = 0.0, -inf, -inf
         self._viewers: dict[Peer, tuple[int, int] | None] = {}  # each with its size, or None if it only watches
 
     def view(self) -> View:
         attached = any(self._viewers.values())
-        return View(*self._reading, self._last_output, self._last_key, attached, writing=bool(self._ours))
+        return View(
+            *self._reading, self._last_output, self._last_key, attached, bool(self._ours), last_enter=self._last_enter
+        )
 
     def read(self, now: float) -> None:
         if data := self._process.read():
@@ -66,6 +68,8 @@ class Terminal:
             self._theirs += data
             if NOT_KEYS.sub(b"", data):
                 self._last_key = now
+            if b"\r" in data:
+                self._last_enter = now
 
     def _fit(self) -> None:
         size = next(filter(None, reversed(self._viewers.values())), (ROWS, COLUMNS))

@@ -38,6 +38,10 @@ class NotCarried(Exception):
     """Why a line cannot become a role."""
 
 
+class NoPrompt(NotCarried):
+    """A bare claude. Its /loop may be typed later."""
+
+
 @dataclass
 class Found:
     line: int
@@ -63,7 +67,7 @@ def strip_prefix(words: list[str]) -> tuple[dict[str, str], list[str]]:
 
 def from_shell(text: str, variables: dict[str, str], found: Found) -> None:
     """Fill in a role from `cd DIR && claude ...`, a daemon-loop.sh call, or `while true; do claude -p; sleep; done`."""
-    keys, loops = found.keys, False
+    keys, loops, slept = found.keys, False, 0.0
     try:
         steps = list(commands(text))
     except ValueError:
@@ -79,14 +83,16 @@ def from_shell(text: str, variables: dict[str, str], found: Found) -> None:
             raise NotCarried("it has a pipe or reads a file")
         if UNKNOWN in "".join([*words[is_loop_script:], *env.values()]):
             raise NotCarried("part of it is known only when it runs")
-        if env:
+        if env and "prompt" not in keys:
             keys["env"] = keys.get("env", {}) | env
         if program == "cd" and len(words) == 2:
-            keys["workdir"] = change_dir(keys.get("workdir", "."), words[1])
+            if "prompt" not in keys:
+                keys["workdir"] = change_dir(keys.get("workdir", "."), words[1])
         elif words in (["while", "true"], ["while", ":"]):
             loops = True
         elif program == "sleep" and loops and len(words) == 2:
-            keys["every"] = _interval(words[1])
+            slept += values.duration(_interval(words[1]))
+            keys["every"] = _interval(f"{slept:g}")
         elif (program == "claude" or is_loop_script) and "prompt" not in keys:
             if is_loop_script:
                 keys["every"] = _interval("".join(words[1:2]))
@@ -127,7 +133,10 @@ def _claude(words: list[str], found: Found) -> None:
         elif flag in KEYS and words:
             keys[KEYS[flag]], *words = words
         elif flag in values.RESERVED_ARGS:
-            words = words[flag not in ("-c", "--continue", "--bg", "--background", "--tmux") :]
+            takes_none = flag in ("-c", "--continue", "--bg", "--background", "--tmux") or re.match(
+                r"[-/]", "".join(words[:1])
+            )
+            words = words[not takes_none :]
             found.remarks.append(f"{flag} was dropped: {values.RESERVED_ARGS[flag]}")
         else:
             most = 0 if flag in SWITCHES else len(words) if flag in LISTS and not has_value else 1
@@ -141,10 +150,10 @@ def _claude(words: list[str], found: Found) -> None:
                 extra += [flag, *taken]
     keys |= {"args": extra} if extra else {}
     if not (prompt := " ".join(positional)):
-        raise NotCarried("it gives claude no prompt (a /loop that send-keys types later is joined to it)")
+        raise NoPrompt("it gives claude no prompt")
     if loop := re.fullmatch(r"/loop\s+(\d+\s*[smhd]\w*)\s+(.+)", prompt, re.DOTALL | re.IGNORECASE):
         keys |= {"mode": "A", "every": _interval(loop[1]), "prompt": loop[2]}
-    elif headless or "cron" in keys:
+    elif headless:
         keys |= {"mode": "C", "prompt": prompt}
     else:
         raise NotCarried("it has no `/loop INTERVAL PROMPT`")

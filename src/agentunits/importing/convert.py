@@ -1,5 +1,6 @@
 """Putting what was found into a fleet file."""
 
+import json
 import re
 import unicodedata
 
@@ -10,7 +11,7 @@ from agentunits.fleet.writing import table
 from agentunits.importing import crontab
 from agentunits.importing.agent import Found
 from agentunits.importing.launcher import Launcher
-from agentunits.text import one_line
+from agentunits.text import UNDECODED, one_line
 
 ORDER = ("mode", "every", "cron", "prompt", "command", "workdir")
 
@@ -24,12 +25,18 @@ def convert(text: str, source: str) -> tuple[str, list[str]]:
         raise BadInput(f"{source}: {error}") from None
     lines, notes, tables, taken = text.split("\n"), [], [], set[str]()
     for result in results:
+        if isinstance(result, Found) and UNDECODED.search(json.dumps(result.keys, ensure_ascii=False)):
+            result = (result.line, "it is not UTF-8 text")
         if isinstance(result, Found):
             name = _name(result, taken)
             remarks = [*result.remarks, *_cautions(result)]
             notes += [f"{source}:{result.line}: {name}: {remark}" for remark in remarks]
             keys = {key: result.keys.get(key) for key in ORDER} | result.keys
-            keys = {key: value for key, value in keys.items() if value and (key, value) != ("workdir", ".")}
+            keys = {
+                key: value
+                for key, value in keys.items()
+                if value is False or (value and (key, value) != ("workdir", "."))
+            }
             comments = "".join(f"# {one_line(each)}\n" for each in (f"From line {result.line}.", *remarks))
             tables.append(comments + table(f"roles.{name}", keys))
         else:
@@ -47,6 +54,10 @@ def _cautions(found: Found) -> list[str]:
         cautions.append("it bypasses permissions; consider allowed_tools, or sandbox = true")
     if "prompt" in found.keys and found.keys["env"].keys() & set(API_BILLING):
         cautions.append('its API key is not used unless you add billing = "api"')
+    if secrets := [
+        name for name in found.keys["env"] if re.search("KEY|TOKEN|SECRET|PASS|CREDENTIAL|HOOK", name.upper())
+    ]:
+        cautions.append(f"move {', '.join(secrets)} to an env_file before you commit this file")
     return cautions
 
 

@@ -42,12 +42,14 @@ def read(text: str, settings: dict[str, str]) -> Iterator[Found | tuple[int, str
 
 def _role(number: int, schedule: str, command: str, env: dict[str, str]) -> Found:
     cron.to_calendars(schedule, "UTC")
+    if command.split()[0] == "root":
+        raise ValueError("it has the user field of a system crontab, and roles run as you")
     # To cron, a bare % ends the command, and what follows is its input.
     command, *input_lines = (part.replace("\\%", "%") for part in re.split(r"(?<!\\)%", command))
     if input_lines:
         command = f"{{ {command}\n}} <<'END_OF_INPUT'\n" + "\n".join(input_lines) + "\nEND_OF_INPUT"
     own_env = {name: value for name, value in env.items() if name != "SHELL"}
-    base = {"mode": "C", "cron": schedule, "workdir": "~"}
+    base = {"mode": "C", "cron": schedule, "workdir": env.get("HOME", "~")}
     found, remarks = Found(number, "", base | {"env": own_env}), []
     try:
         from_shell(command, {"HOME": os.path.expanduser("~")} | env, found)

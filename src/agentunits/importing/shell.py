@@ -26,11 +26,13 @@ class Command:
     raw: list[str] = field(default_factory=list)
     redirects: list[str] = field(default_factory=list)
     piped: bool = False
+    subshell: int = 0  # 0 outside parentheses, and else a number for each pair
 
     def words(self, variables: dict[str, str]) -> list[str]:
         """Quotes removed and variables filled in. A variable that stands alone and unquoted is split."""
         words: list[str] = []
         for raw in self.raw:
+            raw = re.sub(r"(?<=[=:])~(?=/|$)", "${HOME}", raw) if re.fullmatch(r"\w+=[^'\"]*", raw) else raw
             word = "".join(_piece(found, variables) for found in QUOTED.finditer(raw))
             words += word.split() if re.fullmatch(r"\$\w+|\$\{\w+\}", raw) else [word]
         return words
@@ -49,7 +51,7 @@ def _piece(found: re.Match[str], variables: dict[str, str]) -> str:
 
 def commands(text: str) -> Iterator[Command]:
     """Each simple command, in order. Raises ValueError at a quote that is never closed."""
-    position, line, current = 0, 1, Command(1)
+    position, line, current, subshells = 0, 1, Command(1), [0]
     while position < len(text):
         if not (token := TOKEN.match(text, position)):
             raise ValueError(f"line {line}: cannot read this as shell; is a quote left open?")
@@ -61,6 +63,13 @@ def commands(text: str) -> Iterator[Command]:
         elif token["operator"]:
             current.piped |= token[0] == "|"
             yield from [current] * bool(current.raw)
-            current = Command(line, piped=token[0] == "|")
+            subshells = (
+                [*subshells, token.end()]
+                if token[0] == "("
+                else subshells[:-1] or [0]
+                if token[0] == ")"
+                else subshells
+            )
+            current = Command(line, piped=token[0] == "|", subshell=subshells[-1])
         position, line = token.end(), line + token[0].count("\n")
     yield from [current] * bool(current.raw)

@@ -16,6 +16,7 @@ from agentunits.errors import Error
 from agentunits.fleet import snapshot
 from agentunits.fleet.load import load
 from agentunits.fleet.model import Fleet, Job, standing_units
+from agentunits.store import live
 from agentunits.systemd.manager import RUNNING, Manager
 from agentunits.units import removed
 
@@ -78,7 +79,14 @@ def _units(jobs: list[Job], manager: Manager) -> Iterator[Check]:
     states = manager.states(fleet.name)
     if not machine.output_of(fleet.python, "-E", "-P", "-c", "import agentunits.unit")[0]:
         yield Check(PROBLEM, "interpreter", f"the units run {fleet.python}, which has moved or lost agentunits", APPLY)
-    changes = install.changes(jobs)
+    try:
+        changes = install.changes(jobs)
+    except Error as error:
+        yield Check(PROBLEM, "units", str(error))
+        return
+    for job in jobs:
+        if states.get(job.unit()) == "active" and (said := live.read(job)).get("state") == "blocked":
+            yield Check(PROBLEM, "dialogs", f"{job.role.name} is blocked: {said['reason']}")
     if differing := [change.path.name for change in changes if change.new is not None]:
         yield Check(PROBLEM, "units", f"differ from the fleet file: {', '.join(differing)}", APPLY)
     unwanted = [change.path.name for change in changes if change.new is None and change.path.suffix != ".toml"]

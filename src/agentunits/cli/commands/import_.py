@@ -4,21 +4,25 @@ import click
 
 from agentunits.cli.output import say, wrapped
 from agentunits.errors import Error
+from agentunits.fleet import writing
 from agentunits.fleet.load import read_text
 from agentunits.importing.convert import convert
 
 
 @click.command("import")
 @click.argument("file", type=click.Path(path_type=Path, allow_dash=True, readable=False))
-def command(file: Path) -> None:
+@click.option(
+    "-o", "--output", type=click.Path(path_type=Path), metavar="FILE", help="Write here. It never overwrites."
+)
+def command(file: Path, output: Path | None) -> None:
     """Print a fleet file made from a crontab or a tmux launcher.
 
     FILE is read and never run; - is stdin. Each line that could not be carried over is named on stderr.
 
     \b
     Examples:
-      crontab -l | agentunits import - > fleet.toml
-      agentunits import start-agents.sh > fleet.toml
+      crontab -l | agentunits import - -o fleet.toml
+      agentunits import start-agents.sh -o fleet.toml
     """
     from_stdin = str(file) == "-"
     fleet, notes = convert(read_text(file, from_stdin=from_stdin), "stdin" if from_stdin else str(file))
@@ -26,5 +30,8 @@ def command(file: Path) -> None:
         say(wrapped(note, 0, hang=2))
     if not fleet:
         raise Error(f"{file}: found no cron job, and no claude that runs on an interval.")
-    click.echo(fleet, nl=False)
+    if output:
+        writing.create(output, fleet)
+    else:
+        click.echo(fleet, nl=False)
     say("Stop the old jobs before `agentunits apply`, or both will run.")

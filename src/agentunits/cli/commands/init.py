@@ -1,4 +1,3 @@
-import os
 import sys
 from collections.abc import Callable
 from pathlib import Path
@@ -7,7 +6,6 @@ import click
 
 from agentunits.cli.common import fleet_option, named_file
 from agentunits.cli.output import say
-from agentunits.errors import Error
 from agentunits.fleet import values, writing
 
 MODE_QUESTION = """\
@@ -28,12 +26,9 @@ def command() -> None:
       agentunits init && agentunits doctor && agentunits apply
     """
     path = named_file() or Path("fleet.toml")
-    if os.path.lexists(path):
-        raise Error(f"{path} exists already, and was left as it is.")
+    writing.refuse_to_replace(path)
     roles = _interview() if sys.stdin.isatty() and sys.stdout.isatty() else {}
-    path.parent.mkdir(parents=True, exist_ok=True)
-    with path.open("x", encoding="utf-8") as file:
-        file.write(writing.starter(roles or writing.STARTER_ROLES))
+    writing.create(path, writing.starter(roles or writing.STARTER_ROLES))
     say(f"Wrote {path}. Read it, then run `agentunits doctor` and `agentunits apply`.")
 
 

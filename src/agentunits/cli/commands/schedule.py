@@ -76,7 +76,9 @@ def _cycles(job: Job, now: float) -> list[float]:
         first = now + -now % role.every if role.clock == "loop" else now
         moments = [first + role.every * number for number in range(int(-(-(now + DAY - first) // role.every)))]
     else:
-        moments = [moment for moment in cron.fires(role.calendars, 1441) if moment < now + DAY]
+        for most in (50, 1441, DAY + 1):
+            if len(moments := [each for each in cron.fires(role.calendars, most) if each < now + DAY]) < most:
+                break
     today: Counter[str] = Counter()
     kept = []
     for moment in (moment for moment in moments if schedule.is_active(job, moment)):

@@ -1,0 +1,22 @@
+import sys
+
+from bench import commands, running, waste
+
+MEASURES = {
+    "requests": waste.requests,
+    "limit": waste.limit,
+    "watch": running.watch,
+    "recovery": running.recovery,
+    "cycle": running.cycle,
+    "footprint": running.footprint,
+    "endurance": running.endurance,
+    "status": commands.status,
+    "commands": commands.commands,
+    "ledger": commands.ledger,
+}
+
+if unknown := set(sys.argv[1:]) - MEASURES.keys():
+    sys.exit(f"no measure {', '.join(unknown)}. There are: {', '.join(MEASURES)}")
+print("| Measure | agentunits | Beside | Ratio | Target |\n|---|---|---|---|---|")
+for name in sys.argv[1:] or MEASURES:
+    MEASURES[name]()

@@ -1,0 +1,106 @@
+"""How long the commands take, on small fleets and large, with short histories and long."""
+
+import sqlite3
+import time
+
+from bench import tools
+from bench.tools import medians, report
+from rig import team
+from rig.box import Box
+from rig.fleets import role
+
+
+def fleet(box, size):
+    """The team, and beyond it C roles that run a command: seventy more claudes would not fit in memory."""
+    more = (role(f"extra-{number}", prompt=None, command="true") for number in range(size - len(team.ROLES)))
+    return team.fleet(box, every={"A": "1h"}) + "".join(more)
+
+
+def settle(box):
+    for each in box.json("status")["roles"][::-1]:
+        if not each["last"]:
+            box.cycles(each["name"], 1)
+    time.sleep(3)
+
+
+def status():
+    for size in (13, 130):
+        with Box() as box:
+            box.apply(fleet(box, size))
+            programs = {f"r{number}": "sleep 9999" for number in range(size)}
+            tools.supervisord(box, programs)
+            tools.pm2(box, programs)
+            settle(box)
+            ours, pm2, supervisor = medians(
+                box, "agentunits status", (*tools.PM2, "ls"), "supervisorctl status", runs=30
+            )
+            report(f"`status` at {size} roles", ours, pm2, "`pm2 ls`", "ms", 3 / 4)
+            report("The same", ours, supervisor, "`supervisorctl status`", "ms")
+
+
+def varied(size):
+    kinds = (
+        {"mode": "A", "every": "5m", "prompt": "/work"},
+        {"mode": "A", "prompt": "Look at the queue.\n" * 20, "active_hours": "08:00-20:00"},
+        {"every": None, "cron": "{} 7-19 * * 1-5"},
+        {"every": None, "calendar": "Mon..Fri 08:{:02}", "when": "true"},
+        {"env": {"A": "1"}, "allowed_tools": ["Read", "Edit(./**)"], "watch": "."},
+    )
+    keys = (
+        {
+            key: value.format(number % 60) if isinstance(value, str) else value
+            for key, value in kinds[number % 5].items()
+        }
+        for number in range(size)
+    )
+    return '[fleet]\ntimezone = "Europe/Berlin"\n' + "".join(
+        role(f"r{number}", **each) for number, each in enumerate(keys)
+    )
+
+
+def commands():
+    times = {}
+    for size in (13, 130):
+        with Box() as box:
+            box.write_fleet(varied(size))
+            box.write("crontab", "".join(f"{number % 60} * * * * claude -p /job{number}\n" for number in range(size)))
+            fresh = ("sh", "-c", "rm -rf ~/.config/systemd ~/.local/state; exec agentunits render")
+            names = ("render", "check", "schedule", "doctor", "advise", "import crontab")
+            measured = medians(box, fresh, *(f"agentunits {name}" for name in names), runs=5)
+            for name, value in zip(
+                ("`render`, all new", *(f"`{name.split()[0]}`" for name in names)), measured, strict=True
+            ):
+                times.setdefault(name, []).append(value)
+    for name, (small, large) in times.items():
+        report(f"{name} at 130 roles", large, small, "at 13", "ms", 3 if "render" in name else None)
+
+
+def fill(box, names, days):
+    """A cycle every 15 minutes for each role. Pruning is left out, so a year is four times what a ledger keeps."""
+    with sqlite3.connect(box.state / "ledger.sqlite") as ledger:
+        ledger.executescript(
+            "PRAGMA synchronous = OFF; PRAGMA cache_size = -500000; DELETE FROM turns; DELETE FROM days"
+        )
+        for number, name in enumerate(names):
+            ledger.execute(
+                "WITH RECURSIVE n(i) AS (SELECT ? UNION ALL SELECT i - 1 FROM n WHERE i > 1)"
+                " INSERT INTO turns (role, started, kind, outcome, summary, tokens, usd, context)"
+                " SELECT ?, ? - i * 900, 'cycle', 'idle', 'Nothing new in the queue.', 14000, 0.03, 14000 FROM n",
+                (days * 96, name, time.time() + number),
+            )
+        ledger.execute(
+            "INSERT INTO days SELECT date(started, 'unixepoch'), role, count(*), count(*), 9, sum(tokens), sum(usd)"
+            " FROM turns GROUP BY 1, 2"
+        )
+
+
+def ledger():
+    with Box() as box:
+        box.write_fleet(fleet(box, 130))
+        box.cli("render")
+        names, times = [each["name"] for each in box.json("status")["roles"]], []
+        for days in (1, 365):
+            fill(box, names, days)
+            times.append(medians(box, "agentunits status", "agentunits history", "agentunits usage"))
+        for name, day, year in zip(("status", "history", "usage"), *times, strict=True):
+            report(f"`{name}` on a year of 130 roles", year, day, "on a day", "ms", 2)
