@@ -2,7 +2,8 @@
 
 import fcntl
 import os
-from collections.abc import Iterator
+import time
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from io import TextIOWrapper
 from pathlib import Path
@@ -44,7 +45,16 @@ def write(path: Path, text: str, *, durable: bool = True) -> None:
 
 
 @contextmanager
-def locked(path: Path) -> Iterator[TextIOWrapper]:
+def locked(path: Path, waiting: Callable[[float], None] | None = None) -> Iterator[TextIOWrapper]:
+    """While another holds the lock, `waiting` is told for how long. It may raise, to give up."""
     with open_private(path) as file:
-        fcntl.flock(file, fcntl.LOCK_EX)
+        began = time.monotonic()
+        while True:
+            try:
+                fcntl.flock(file, fcntl.LOCK_EX | (fcntl.LOCK_NB if waiting else 0))
+                break
+            except BlockingIOError:
+                assert waiting
+                waiting(waited := time.monotonic() - began)
+                time.sleep(min(0.001 + waited / 10, 0.1))
         yield file

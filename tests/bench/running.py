@@ -37,7 +37,7 @@ def watch():
 
 
 def recovery():
-    """Each replacement notes its start and pid. For the peers it then only sleeps, which spares them a claude's load."""
+    """Each replacement notes its start and pid. For the peers it then only sleeps."""
     with Box() as box:
         note = '#!/bin/bash\necho "$EPOCHREALTIME $$" >> {}\nexec {}\n'
         programs = {"ours": 'claude "$@"', "supervisord": "sleep 9999", "pm2": "sleep 9999"}

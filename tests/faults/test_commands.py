@@ -131,7 +131,7 @@ def test_pings_tell_start_success_failure_and_signs_of_life(box):
 def test_a_unit_that_systemd_had_to_kill_raises_an_alert(box):
     box.write(
         box.units / "agents-r.service.d/short.conf",
-        "[Service]\nTimeoutStartSec=3\nNotifyAccess=none\nTimeoutStopSec=1\nKillSignal=SIGKILL\n",
+        "[Service]\nTimeoutStartSec=3\nTimeoutStopSec=1\nKillSignal=SIGKILL\n",
     )
     box.apply(program("r", "sleep 60"))
     box.cycles("r", 1, ["timeout"])
@@ -149,3 +149,9 @@ def test_a_long_interval_gets_its_cycle_when_the_hours_begin(box):
     opens, closes = (time.strftime("%H:%M:%S", time.gmtime(time.time() + ahead)) for ahead in (15, 3600))
     box.apply('[fleet]\ntimezone = "UTC"\n' + program("r", "true", every="24h", active_hours=f"{opens}-{closes}"))
     assert box.cycles("r", 1)[0]["started"][11:19] >= opens or opens > closes
+
+
+def test_a_cycle_may_outlast_the_units_start_timeout(box):
+    box.write(box.units / "agents-r.service.d/short.conf", "[Service]\nTimeoutStartSec=22\n")
+    box.apply(program("r", "sleep 25"))
+    assert box.cycles("r", 1, ["ok", "timeout", "interrupted"])[0]["outcome"] == "ok"

@@ -18,7 +18,9 @@ mount --bind "$dir/journal" /var/log/journal
 touch /run/systemd/journal/flushed # the journal is persistent from the start
 echo $$ >/sys/fs/cgroup/init.scope/cgroup.procs
 
-/lib/systemd/systemd-journald &
+mkdir /run/systemd/journald.conf.d
+printf '[Journal]\nReadKMsg=no\nAudit=\n' >/run/systemd/journald.conf.d/box.conf
+SYSTEMD_LOG_TARGET=null /lib/systemd/systemd-journald &
 until [[ -S /run/systemd/journal/stdout ]]; do sleep 0.02; done
 while :; do # as logind would, start another manager if this one is killed
   (

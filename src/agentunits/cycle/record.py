@@ -13,6 +13,7 @@ from agentunits.systemd import journal
 from agentunits.text import count, one_line, span
 
 KEPT_DAYS = 90
+NEVER_ENDED = "its end was not recorded: the manager went down, or the disk was full"
 
 
 def begin(job: Job, kind: str = CYCLE) -> float:

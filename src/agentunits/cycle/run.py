@@ -7,12 +7,11 @@ from math import inf
 
 from agentunits.claude import environment
 from agentunits.claude.turn import Turn
-from agentunits.cycle import admit, alerts, briefing, gates, quota, record, slots, spacing, wake
+from agentunits.cycle import admit, alerts, briefing, gates, heartbeat, quota, record, slots, spacing, wake
 from agentunits.cycle.result import BAD, Result
 from agentunits.errors import Error
 from agentunits.fleet.model import Job
 from agentunits.store import ledger, live, state
-from agentunits.systemd import journal
 
 STOPPED = "stopped from outside"
 
@@ -27,17 +26,16 @@ def _stop(*_: object) -> None:
 
 
 def _waiting(job: Job, reason: str, seconds: float) -> None:
-    """Time spent waiting does not count against the unit's TimeoutStartSec."""
     live.publish(job, "waiting", reason)
-    journal.notify(f"EXTEND_TIMEOUT_USEC={int((seconds + job.role.timeout + 120) * 1e6)}")
+    heartbeat.expect(seconds)
 
 
 def cycle(job: Job) -> int:
     """Returns the exit code of the unit."""
-    record.close_abandoned(job, Result("interrupted", "the machine or the manager went down"))
+    _waiting(job, "about to start", 2 * gates.TIMEOUT)
+    record.close_abandoned(job, Result("interrupted", record.NEVER_ENDED))
     try:
         signal.signal(signal.SIGTERM, _stop)
-        _waiting(job, "about to start", 2 * gates.TIMEOUT)
         if job.role.prompt:
             with suppress(Error), ledger.opened(job.fleet) as book:  # a bad env_file fails the cycle further on
                 quota.identify(book, job, environment.of_role(job))
@@ -65,6 +63,7 @@ def _run(job: Job, verdict: admit.Verdict) -> Result:
     try:
         try:
             live.publish(job, "working", "in a cycle")
+            heartbeat.expect(job.role.timeout)
             before = briefing.recall(job) if state.is_kept(job) else None
             result = _work(job, started, turn, before, verdict.gate_output)
         except (Error, OSError) as error:

@@ -37,7 +37,8 @@ class Host:
     def __init__(self, conversation: Conversation, process: Process, sockets: Sockets, *, fresh: bool):
         self.conversation, self.saved = conversation, conversation.saved
         self.process, self.sockets = process, sockets
-        self._epoch = time.time() - time.monotonic()
+        self._ticked = time.monotonic()
+        self._epoch = time.time() - self._ticked
         for moment in ("last_cycle", "saved_at", "renewed_at"):  # the clock may have been set back
             setattr(self.saved, moment, min(getattr(self.saved, moment), self.now()))
         self.machine = Machine(self.job.role, self.saved, self.now(), fresh=fresh)
@@ -57,8 +58,11 @@ class Host:
         return self.conversation.job
 
     def now(self) -> float:
-        """Like the time of day, but it never jumps."""
-        return self._epoch + time.monotonic()
+        """Like the time of day, but it never jumps, even when we are held up. That is no fault of claude's."""
+        last, self._ticked = self._ticked, time.monotonic()
+        if self._ticked - last > HEARTBEAT + 10:
+            self._epoch -= self._ticked - last
+        return self._epoch + self._ticked
 
     def run(self) -> int:
         signal.set_wakeup_fd(self._waker)
@@ -321,7 +325,8 @@ class Host:
                 "waiting",
                 "starting" if not machine.ready else "a draft is in its input box" * (machine.view.box == "draft"),
             )
-        due = min(machine.cycle_at, self.hooks.next_fire if machine.loop.ids else machine.loop.overdue_at(0))
+        own_plan = min(machine.cycle_at, inf if machine.loop.ids else machine.loop.overdue_at(0))
+        due = min(own_plan + round(time.time() - self.now()), self.hooks.next_fire if machine.loop.ids else inf)
         more = {
             "next": due if time.time() < due < inf else None,
             "context": self.conversation.turn.context,

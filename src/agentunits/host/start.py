@@ -82,7 +82,7 @@ def host(job: Job) -> int:
     with suppress(Error, OSError):
         with ledger.opened(job.fleet) as book:
             quota.identify(book, job, command.env)
-        record.close_abandoned(job, Result("interrupted", "the machine or the manager went down"))
+        record.close_abandoned(job, Result("interrupted", record.NEVER_ENDED))
 
     from agentunits.host.host import Host  # only now, so that claude need not wait for pyte to load
 

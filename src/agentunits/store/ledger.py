@@ -11,6 +11,7 @@ from agentunits import files
 from agentunits.errors import Error
 from agentunits.fleet.model import Fleet
 from agentunits.store import spare
+from agentunits.systemd import journal
 
 FORMAT = 1
 FLEET = ""  # in place of a role's name, for what concerns them all
@@ -94,7 +95,7 @@ def opened(fleet: Fleet) -> Iterator[Ledger]:
     """One transaction, with the ledger to ourselves."""
     path = Path(fleet.state_dir, "ledger.sqlite")
     try:
-        with files.locked(path.with_suffix(".lock")):
+        with files.locked(path.with_suffix(".lock"), _waiting):
             try:
                 with closing(_connect(path)) as connection:
                     yield (book := Ledger(connection))
@@ -107,6 +108,14 @@ def opened(fleet: Fleet) -> Iterator[Ledger]:
         raise Error(f"cannot use the ledger {path}: {error}") from error
     for effect in book.effects:
         effect()
+
+
+def _waiting(seconds: float) -> None:
+    """A holder that has frozen is killed by systemd within a minute. It must not take the waiting hosts with it."""
+    if seconds > 120:
+        raise Error("another process has held the ledger for two minutes. Is an agentunits command suspended?")
+    if seconds > 1:
+        journal.notify("WATCHDOG=1")
 
 
 def _is_damage(error: sqlite3.Error) -> bool:
