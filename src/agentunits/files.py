@@ -3,7 +3,7 @@
 import fcntl
 import os
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from io import TextIOWrapper
 from pathlib import Path
@@ -24,24 +24,37 @@ def open_private(path: Path) -> TextIOWrapper:
 
 
 def write(path: Path, text: str, *, durable: bool = True) -> None:
-    """Replace a file in one step. Writers of one path must take turns."""
-    draft = path.with_name(f".{path.name}.new")
+    write_all({path: text}, durable=durable)
+
+
+def write_all(texts: dict[Path, str], *, durable: bool = True) -> None:
+    """Replace each file in one step. Writers of one path must take turns.
+
+    All are written before any is synced, so that the file system can commit them together.
+    """
+    drafts = {path: path.with_name(f".{path.name}.new") for path in texts}
     try:
-        with open_private(draft) as file:
-            file.truncate()
-            file.write(text)
-            file.flush()
-            if durable:
-                os.fsync(file.fileno())
-        draft.replace(path)
+        for path, draft in drafts.items():
+            with open_private(draft) as file:
+                file.write(texts[path])
+                file.truncate()
+        _sync(drafts.values() if durable else ())
+        for path in texts:
+            drafts[path].replace(path)
+            del drafts[path]
     finally:
-        draft.unlink(missing_ok=True)
-    if durable:
-        folder = os.open(path.parent, os.O_RDONLY)
+        for draft in drafts.values():
+            draft.unlink(missing_ok=True)
+    _sync({path.parent for path in texts} if durable else ())
+
+
+def _sync(paths: Iterable[Path]) -> None:
+    for path in paths:
+        descriptor = os.open(path, os.O_RDONLY)
         try:
-            os.fsync(folder)
+            os.fsync(descriptor)
         finally:
-            os.close(folder)
+            os.close(descriptor)
 
 
 @contextmanager

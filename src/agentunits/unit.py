@@ -1,5 +1,6 @@
 """What units run: `python -m agentunits.unit VERB SNAPSHOTS [ROLE]`. Each verb imports only what it uses."""
 
+import gc
 import os
 import sys
 from pathlib import Path
@@ -9,6 +10,7 @@ from agentunits.fleet import snapshot
 
 
 def main(verb: str, snapshots: str, role: str = "") -> int:
+    gc.set_threshold(20_000)  # imports make many objects and no garbage
     fleet = snapshot.read_fleet(Path(snapshots))
     if verb == "deliver":
         from agentunits.cycle import courier

@@ -1,7 +1,6 @@
 """The `agentunits` command. Each subcommand is a module, imported only when it is used."""
 
 import os
-import sys
 from importlib import import_module
 from keyword import iskeyword
 
@@ -52,13 +51,14 @@ def cli() -> None:
     """
 
 
-def main() -> None:
+def run() -> int:
     try:
         cli(prog_name="agentunits")
     except Error as error:
         click.echo(printable(str(error)), err=True)
-        sys.exit(error.exit_code)
+        return error.exit_code
     except OSError as error:
         where = f"{os.fsdecode(error.filename)}: " if isinstance(error.filename, str | bytes) else ""
         click.echo(printable(f"{where}{error.strerror or error}"), err=True)
-        sys.exit(1)
+        return 1
+    return 0

@@ -77,7 +77,11 @@ def gather(jobs: list[Job], recent: int = 1) -> list[Standing]:
         ):
             states[job.unit()] = "failed"
         timer = job.unit(".timer" if job.role.mode == "C" else "-tick.timer")
-        nexts[job] = manager.next_run(timer) if manager and states.get(timer) == "active" else None
+        nexts[job] = (
+            manager.next_run(timer, calendar=bool(job.role.calendars))
+            if manager and states.get(timer) == "active"
+            else None
+        )
     with ledger.opened(fleet) as book:
         return [_of(job, book, states, nexts[job], recent) for job in jobs]
 

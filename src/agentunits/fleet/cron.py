@@ -1,5 +1,6 @@
 """Cron lines and calendar expressions, as values for OnCalendar=."""
 
+import os
 import re
 import subprocess
 from collections.abc import Sequence
@@ -102,32 +103,37 @@ def _lost_minutes(zone: str) -> list[list[datetime]]:
 
 
 def fires(calendars: Sequence[str], most: int) -> list[float]:
-    """The next moments at which a timer with these expressions would fire."""
-    moments = []
-    for expression in calendars:
-        # Each moment is printed in the machine's zone and then, unless that is UTC, in UTC.
-        printed = re.findall(
-            r"(?:elapse|#\d+|UTC\)): \w+ (\S+ \S+) UTC", analyze(f"--iterations={most}", "--", expression)
-        )
-        moments += [datetime.fromisoformat(f"{each}Z").timestamp() for each in printed]
-    return sorted(set(moments))[:most]
+    """The next moments at which a timer with these expressions, all in one zone, would fire."""
+    if not calendars:
+        return []
+    expressions, zones = zip(*map(_split_zone, calendars), strict=True)
+    report = _analyze(zones[0], f"--iterations={most}", "--", *expressions)
+    # Each moment is printed in the given zone and then, unless that is UTC, in UTC.
+    printed = re.findall(r"(?:elapse|#\d+|UTC\)): \w+ (\S+ \S+) UTC", report)
+    return sorted({datetime.fromisoformat(f"{each}Z").timestamp() for each in printed})[:most]
 
 
-def analyze(*arguments: str) -> str:
-    """What `systemd-analyze calendar` prints, or nothing if it refuses. It needs no running systemd."""
-    result = subprocess.run(
-        ["systemd-analyze", "calendar", *arguments], capture_output=True, text=True, errors="replace"
-    )
+def _split_zone(normalized: str) -> tuple[str, str]:
+    expression, _, last = normalized.rpartition(" ")
+    return (expression, last) if last[:1].isalpha() else (normalized, "")
+
+
+def _analyze(zone: str, *arguments: str) -> str:
+    """What `systemd-analyze calendar` prints, or nothing if it refuses. It needs no running systemd.
+
+    The zone goes in TZ: for one in the expression, it forks at each step.
+    """
+    command, env = ["systemd-analyze", "calendar", *arguments], {**os.environ, "TZ": zone} if zone else None
+    result = subprocess.run(command, env=env, capture_output=True, text=True, errors="replace")
     return "" if result.returncode else result.stdout
 
 
 @cache
 def calendar(expression: str, timezone: str) -> str:
     """The expression as systemd spells it, in the fleet's time zone unless it names its own."""
-    expression = " ".join(expression.split())
-    report = analyze("--", f"{expression} {timezone}".strip()) or analyze("--", expression)
+    report = _analyze(timezone, "--", " ".join(expression.split()))
     if not (found := re.search(r"Normalized form: (.*)", report)):
         raise ValueError('systemd cannot read it. Expected something like "Mon..Fri 07:30"; see systemd.time(7).')
     if re.search(r"Next elapse: never", report):
         raise ValueError("never fires.")
-    return found[1]
+    return found[1] if _split_zone(found[1])[1] else f"{found[1]} {timezone}".strip()

@@ -29,7 +29,7 @@ def settings(item: Fleet | Role) -> dict[str, Any]:
 
 
 def texts(jobs: list[Job]) -> dict[Path, str]:
-    """Every snapshot file. The fleet's comes last, as it lists the others."""
+    """Every snapshot file."""
     import tomli_w
 
     fleet = jobs[0].fleet

@@ -55,6 +55,7 @@ Row = sqlite3.Row
 class Ledger:
     def __init__(self, connection: sqlite3.Connection) -> None:
         self._connection = connection
+        self._notes: dict[str, dict[str, str]] = {}
         self.writes: list[spare.Write] = []
         self.effects: list[Callable[[], None]] = []
 
@@ -71,10 +72,13 @@ class Ledger:
     def write(self, statement: str, *values: object) -> None:
         if self._connection.execute(statement, values).rowcount:
             self.writes.append((statement, values))
+            self._notes.clear()
 
     def note(self, role: str, name: str, default: Any = None) -> Any:
-        row = self.row("SELECT value FROM notes WHERE role = ? AND name = ?", role, name)
-        return json.loads(row[0]) if row else default
+        if role not in self._notes:
+            rows = self.rows("SELECT name, value FROM notes WHERE role = ?", role)
+            self._notes[role] = {row["name"]: row["value"] for row in rows}
+        return json.loads(self._notes[role][name]) if name in self._notes[role] else default
 
     def set_note(self, role: str, name: str, value: object) -> None:
         """None forgets it."""

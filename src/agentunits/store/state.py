@@ -96,8 +96,7 @@ def load(job: Job, fallback: State | None = None) -> tuple[State, str]:
 
 def save(job: Job, state: State) -> None:
     text = to_json(state | {"history": state["history"][-MAX_HISTORY:]}) + "\n"
-    files.write(path(job), text)
-    files.write(_good_copy(job), text)
+    files.write_all({path(job): text, _good_copy(job): text})
 
 
 def merge(before: State, edited: State, reported: State) -> State:

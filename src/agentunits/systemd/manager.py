@@ -63,13 +63,10 @@ class Manager:
         rows = self._call("ListUnitsByPatterns", "asas", [], [f"{fleet}[-.]*".encode()])
         return {row[0].decode(): row[3].decode() for row in rows}
 
-    def next_run(self, timer: str) -> float | None:
-        moments = []
-        for clock, offset in (("Realtime", 0), ("Monotonic", time.time() - time.monotonic())):
-            microseconds = self.get(timer, f"NextElapseUSec{clock}", "t", "Timer")
-            if 0 < microseconds < 2**63:
-                moments.append(microseconds / 1e6 + offset)
-        return min(moments, default=None)
+    def next_run(self, timer: str, *, calendar: bool) -> float | None:
+        microseconds = self.get(timer, f"NextElapseUSec{'Realtime' if calendar else 'Monotonic'}", "t", "Timer")
+        offset = 0 if calendar else time.time() - time.monotonic()
+        return microseconds / 1e6 + offset if 0 < microseconds < 2**63 else None
 
     def _own(self, name: bytes, kind: bytes) -> Any:
         return self._bus.get_property(SERVICE, ROOT, SERVICE + b".Manager", name, kind)

@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from agentunits import files
 from agentunits.errors import Error
+from agentunits.fleet import snapshot
 from agentunits.fleet.model import Fleet
 from agentunits.units import removed
 
@@ -51,8 +52,10 @@ def plan(fleet: Fleet, unit_dir: Path, snapshots: Path, wanted: dict[Path, str])
 
 def write(fleet: Fleet, changes: list[Change]) -> None:
     removed.note(fleet, [change.path for change in changes if change.new is None])
+    texts = {change.path: change.new for change in changes if change.new is not None}
+    index = {path: texts.pop(path) for path in list(texts) if path.name == snapshot.FLEET_FILE}  # it lists the others
+    for batch in (texts, index):
+        files.write_all(batch)
     for change in changes:
         if change.new is None:
             change.path.unlink()
-        else:
-            files.write(change.path, change.new)

@@ -3,7 +3,7 @@ import time
 
 import click
 
-from agentunits.cli import dashboard, standing
+from agentunits.cli import standing
 from agentunits.cli.common import fleet_option, json_option, rendered_fleet
 from agentunits.cli.output import Cell, emit_json, marked, rough, short_name, table, until, wrapped
 from agentunits.fleet import snapshot
@@ -26,6 +26,8 @@ def command(watch: bool, check: bool, as_json: bool) -> None:
     if watch:
         if check or as_json:
             raise click.UsageError("--watch goes with neither --check nor --json.")
+        from agentunits.cli import dashboard
+
         dashboard.show(fleet)
         return
     roles = standing.gather(snapshot.read_jobs(fleet))
