@@ -63,9 +63,10 @@ def commands():
     for size in (13, 130):
         with Box() as box:
             box.write_fleet(varied(size))
+            box.command("work", "Work.")
             box.write("crontab", "".join(f"{number % 60} * * * * claude -p /job{number}\n" for number in range(size)))
             fresh = ("sh", "-c", "rm -rf ~/.config/systemd ~/.local/state; exec agentunits render")
-            names = ("render", "check", "schedule", "doctor", "advise", "import crontab")
+            names = ("render", "check", "schedule", "advise", "import crontab")
             measured = medians(box, fresh, *(f"agentunits {name}" for name in names), runs=5)
             for name, value in zip(
                 ("`render`, all new", *(f"`{name.split()[0]}`" for name in names)), measured, strict=True

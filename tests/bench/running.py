@@ -1,5 +1,6 @@
 """How fast a running fleet reacts, and how much it weighs."""
 
+import json
 import sys
 import time
 from pathlib import Path
@@ -78,14 +79,14 @@ def cycle():
         ours, bare = medians(box, "systemctl --user start agents-c", "claude -p 'Look around.'", runs=30)
         report("What a C cycle adds to a bare `claude -p`", ours - bare, bare, "that call", "ms", 0.5)
         socket = f"{box.env['XDG_RUNTIME_DIR']}/agentunits/agents/a/agent/hook"
-        call = (sys.executable, "-I", "-S", hook.__file__, socket, "UserPromptExpansion")
-        report(
-            "One hook call",
-            *medians(box, call, (sys.executable, "-I", "-c", "pass"), runs=100),
-            "`python -I -c pass`",
-            "ms",
-            2,
+        box.write(
+            "event.json", json.dumps({"tool_name": "Read", "tool_input": {"file_path": "notes.md"}, "agent_id": "1"})
         )
+        python, calls = f"exec <event.json {sys.executable} -I", 100
+        lines = (f"{python} -S {hook.__file__} {socket} PreToolUse", f"{python} -c pass")
+        times = medians(box, *(("sh", "-c", line) for line in lines), runs=calls)
+        assert len(box.journal("a", "tool")) >= calls, "the host did not hear the hook"
+        report("One hook call, with the host's answer", *times, "`python -I -c pass`", "ms", 2)
 
 
 def footprint():

@@ -25,7 +25,7 @@ def report(measure, ours, theirs, beside, unit, target=None):
 
 def medians(box, *commands, runs=15):
     """Milliseconds for each command."""
-    options = ["--shell=none", "--ignore-failure", "--warmup=2", f"--runs={runs}", "--export-json=times.json"]
+    options = ["--shell=none", "--warmup=2", f"--runs={runs}", "--export-json=times.json"]
     lines = [shlex.join(map(str, command)) if isinstance(command, tuple) else command for command in commands]
     box.run("hyperfine", *options, *lines)
     return [1000 * result["median"] for result in json.loads((box.work / "times.json").read_text())["results"]]

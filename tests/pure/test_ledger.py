@@ -1,4 +1,5 @@
 import sqlite3
+import time
 from contextlib import suppress
 from pathlib import Path
 
@@ -71,3 +72,21 @@ def test_a_newer_ledger_is_left_alone(job):
     sqlite3.connect(Path(job.fleet.state_dir, "ledger.sqlite")).execute("PRAGMA user_version = 99")
     with pytest.raises(Error, match="newer"):
         count(job)
+
+
+def test_a_turn_whose_row_could_not_be_opened_gets_one_at_its_end(home):
+    [job] = loaded(role("r", "A"))
+    cycle(job)
+    record.finish(job, time.time(), Result("ok"))
+    with ledger.opened(job.fleet) as book:
+        assert [row["outcome"] for row in book.cycles(None, 9)] == ["ok", "idle"]
+
+
+@pytest.mark.parametrize("garbage", [b"\xff\xfe", b'"}'])
+def test_a_cycle_that_finds_the_damage_is_recorded_all_the_same(job, garbage):
+    with ledger.opened(job.fleet) as book:
+        book.set_note("r", "known_denials", ["marker"])
+    started, path = record.begin(job), Path(job.fleet.state_dir, "ledger.sqlite")
+    path.write_bytes(path.read_bytes().replace(b"marker", b"mark" + garbage))
+    record.finish(job, started, Result("idle"))
+    assert (count(job), len(list(path.parent.glob("ledger.damaged*")))) == (1, 1)

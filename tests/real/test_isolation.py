@@ -31,6 +31,9 @@ def attempts(box):
         "echo {} > ~/.claude/settings.json": False,
         "echo {} > ~/.claude.json": False,
         "touch ~/.claude/commands/planted.md": False,
+        "touch dotfiles/agents/planted.md": False,
+        "mv dotfiles moved": False,
+        "echo {} > extra.json": False,
         "touch .claude/settings.json": False,
         "mv .claude moved": False,
         "echo {} > .mcp.json": False,
@@ -49,8 +52,13 @@ def test_a_sandboxed_agent_writes_only_where_it_may(box, mode):
     box.write(box.home / ".claude/settings.json", json.dumps({"skipDangerousModePermissionPrompt": True}))
     box.write(box.home / ".claude/commands/try.md", "RUN sh try.sh")
     box.write("try.sh", "".join(f"({line}) >/dev/null 2>&1; echo $? >> codes\n" for line in attempts(box)))
+    (box.home / ".claude/agents").symlink_to(box.mkdir(box.work / "dotfiles/agents"))
+    box.write("extra.json", "{}")
     gate = "touch ~/from-the-gate; test -e go"
-    box.apply(role("other", "A") + role("r", mode, prompt="/try", when=gate, writable="~/extra", **BYPASS))
+    box.apply(
+        role("other", "A", args="--settings extra.json")
+        + role("r", mode, prompt="/try", when=gate, writable="~/extra", **BYPASS)
+    )
     box.cycles("other", 1)
     box.write("go", "")
     assert box.cycle("r")["tokens"] > 0
@@ -75,9 +83,11 @@ def test_a_sandbox_that_cannot_be_enforced_refuses_to_start(box):
         + role("c", sandbox=True, memory_max="1G")
         + role("wide", workdir="~", sandbox=True)
     )
+    roles += role("inner", sandbox=True, memory_dir=".claude/memory")
     box.apply(roles + role("login", sandbox=True, env={"CLAUDE_CODE_OAUTH_TOKEN": ""}, billing="subscription"))
     for name, why in {"a": "no permissions", "c": "no permissions", "wide": "narrower", "login": "setup-token"}.items():
         assert why in box.reaches(name, "failing")["reason"]
+    assert "must stay read-only" in box.reaches("inner", "failing")["reason"]
     assert not box.api.requests
     assert box.show("agents-c.service", "MemoryMax") == str(2**30)
     doctor = box.cli("doctor", check=False).stdout

@@ -77,6 +77,10 @@ def test_paid_overage_holds_the_subscription_roles(box, mode):
     assert "overage" in box.reaches("r", "held")["reason"]
     assert [box.history("r")[0]["outcome"], box.cycle("r")["outcome"]] == ["limited", "skipped"]
     assert len(box.api.requests) <= 2
+    box.api.usage = {}
+    box.cli("resume")
+    box.cycles("r", 1)
+    assert len(box.journal(event="alert")) == 1
 
 
 def test_a_lost_login_is_one_incident_and_ends_with_logging_in(box):

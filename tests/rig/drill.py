@@ -7,6 +7,7 @@ import re
 import shutil
 import subprocess
 import sys
+import threading
 import time
 from contextlib import suppress
 from datetime import datetime
@@ -16,14 +17,16 @@ from rig.box import Box, until
 
 # No fault is aimed at these, so they must never be restarted but with the manager.
 BYSTANDERS = ("architect", "ops")
-A_VICTIMS = [name for name in team.A_ROLES if name not in BYSTANDERS]
+EDITED = "engineering"  # an edit restarts it, which would hide any other fault
+A_VICTIMS = [name for name in team.A_ROLES if name not in (*BYSTANDERS, EDITED)]
+SANDBOXED = ("builder-2", "security")
 EVERY = {"A": "1m", "C": "20s"}
 RECOVERY = 420
 
 
 class Drill:
     def __init__(self, box, seed):
-        self.box, self.dice, self.began = box, random.Random(seed), time.time()
+        self.box, self.dice = box, random.Random(seed)
         self.recorded, self.counts, self.failures = set(), {}, []
         self.managers, self.undo, self.floods = 1, [], {}
         self.faults = [getattr(self, name) for name in dir(self) if name.startswith("fault_")]
@@ -33,49 +36,63 @@ class Drill:
         gate = "test ! -e flood || { rm flood; head -c 100M /dev/zero; }"
         defaults = f'workdir = "{{role}}"\ntimeout = "60s"\nstuck_after = 1000\nwhen = "{gate}"'
         self.text = team.fleet(box, every=EVERY, defaults=defaults).replace('["Read"]', '["Read", "Bash"]')
+        for name in SANDBOXED:
+            self.text = self.text.replace(f"[roles.{name}]\n", f"[roles.{name}]\nsandbox = true\n")
 
     def model(self, request):
-        """Each C role counts its cycles in its context."""
+        """Each C role counts its cycles in its context, and takes long enough to be hit."""
         seen = re.search(r'Context: \{\\"count\\": (\d+)', request.text)
         report = {"action": "count", "target": "", "summary": "Counted.", "result": "idle"}
         report["context"] = {"count": int(seen[1]) + 1 if seen else 1}
-        return f"REPORT {json.dumps(report)}\n{self.floods.pop(request.role, '')}"
+        work = "RUN timeout 4 tail -f /dev/null" * (request.role in team.C_ROLES)
+        return f"REPORT {json.dumps(report)}\n{self.floods.pop(request.role, work)}"
 
     def later(self, low, high, action):
-        self.undo.append((time.time() + self.dice.uniform(low, high), action))
-
-    def signal(self, pid, name):
-        return pid and self.box.kill(pid, name)
+        self.undo.append(threading.Timer(self.dice.uniform(low, high), action))
+        self.undo[-1].start()
 
     def victim(self):
         return self.dice.choice([*A_VICTIMS, *team.C_ROLES])
 
-    def running(self):
-        """A victim's main process. A C role is given a cycle to be hit in."""
-        name = self.victim()
-        if name in team.C_ROLES:
-            self.box.cli("run", name, check=False)
-            time.sleep(self.dice.uniform(0, 1))
-        return self.box.host_pid(name)
+    def hit(self, signal, *, claude):
+        """Signal a victim's runner or host, or its claude. It tries until one is there to be hit."""
+
+        def landed():
+            mode = self.dice.choice([A_VICTIMS, list(team.C_ROLES)])
+            for name in self.dice.sample(mode, len(mode)):
+                parent = self.box.host_pid(name)
+                pid = self.box.child_of(parent)
+                while (
+                    claude
+                    and name in SANDBOXED
+                    and pid
+                    and "bwrap" in self.box.run("cat", f"/proc/{pid}/comm", check=False).stdout
+                ):
+                    pid = self.box.child_of(pid)
+                if pid:
+                    return self.box.kill(pid if claude else parent, signal)
+            return False
+
+        until(landed, RECOVERY)
 
     def fault_kill_claude(self):
-        self.signal(self.box.child_of(self.running()), "KILL")
+        self.hit("KILL", claude=True)
 
     def fault_kill_host(self):
-        self.signal(self.running(), "KILL")
+        self.hit("KILL", claude=False)
 
     def fault_kill_manager(self):
         old = self.box.run("pgrep", "-f", "^/lib/systemd/systemd --user").stdout.split()[0]
-        self.signal(int(old), "KILL")
+        assert self.box.kill(int(old))
         until(lambda: self.box.run("test", "-e", f"/proc/{old}", check=False).returncode)
         self.box.wait_for_manager()
         self.managers += 1
 
     def fault_freeze_claude(self):
-        self.signal(self.box.child_of(self.running()), "STOP")
+        self.hit("STOP", claude=True)
 
     def fault_freeze_host(self):
-        self.signal(self.running(), "STOP")
+        self.hit("STOP", claude=False)
 
     def api_fault(self, kind, seconds):
         end = time.time() + seconds
@@ -107,7 +124,9 @@ class Drill:
 
     def fault_damaged_ledger(self):
         if (self.box.state / "ledger.spare.sqlite").exists():
-            self.damage(self.box.state / "ledger.sqlite")
+            with (self.box.state / "ledger.sqlite").open("r+b") as file:
+                file.seek(4096 * self.dice.randrange(file.seek(0, 2) // 4096))
+                file.write(b"\xff" * 4096)
 
     def fault_100_mb_of_output(self):
         name = self.victim()
@@ -125,7 +144,7 @@ class Drill:
         self.later(2, 20, lambda: self.box.mkdir(folder))
 
     def edit(self):
-        header = f"[roles.{self.victim()}]\n"
+        header = f"[roles.{EDITED}]\n"
         self.box.write_fleet(self.text.replace(header, f'{header}env = {{ N = "{self.dice.randrange(99)}" }}\n'))
 
     def fault_apply_killed(self):
@@ -169,27 +188,43 @@ class Drill:
         if missing := self.not_back(since):
             self.failures.append(f"not back at work: {sorted(missing)}\n{self.box.cli('status', check=False).stdout}")
 
-    def run(self, seconds, pause):
-        box, deck, injected = self.box, [], 0
-        box.apply(self.text)
-        self.wait_for_all(0)
-        end = time.time() + seconds
-        while time.time() < end or injected < len(self.faults):
-            deck = deck or self.dice.sample(self.faults, len(self.faults))  # each once, before any comes again
-            fault, injected = deck.pop(), injected + 1
+    def round(self, pause):
+        """Each fault once, and then no help until all are back. The manager dies first, as that cures much."""
+        others = [fault for fault in self.faults if fault != self.fault_kill_manager]
+        counts = dict(self.counts)
+        for fault in (self.fault_kill_manager, *self.dice.sample(others, len(others))):
             print(f"{time.strftime('%T')}  {fault.__name__.removeprefix('fault_').replace('_', ' ')}", flush=True)
             fault()
             time.sleep(self.dice.uniform(0, 2 * pause))
-            for entry in [entry for entry in self.undo if entry[0] < time.time()]:
-                self.undo.remove(entry)
-                entry[1]()
             self.observe()
-        for _, action in self.undo:
-            action()
-        box.api.fault, calm = None, time.time()
+        for action in self.undo:
+            action.join()
+        calm = time.time()
         self.wait_for_all(calm)
-        print(f"{injected} faults, {len(self.recorded)} cycles; all back {time.time() - calm:.0f} s after the last")
+        print(
+            f"{len(self.recorded)} cycles so far; all back {time.time() - calm:.0f} s after the last fault", flush=True
+        )
+        if still := [name for name in team.C_ROLES if self.counts.get(name, 0) <= counts.get(name, 0)]:
+            self.failures.append(f"their state has not moved: {still}")
 
+    def strays(self):
+        """With the fleet paused, only the hosts and their claudes should be left."""
+        return [line for line in self.box.processes() if not re.search(r"unit host|bwrap|/claude (?!-p)", line)]
+
+    def run(self, seconds, pause):
+        box = self.box
+        box.apply(self.text)
+        self.wait_for_all(0)
+        end = time.time() + seconds
+        self.round(pause)
+        while time.time() < end and not self.failures:
+            self.round(pause)
+
+        box.cli("pause")
+        with suppress(TimeoutError):
+            until(lambda: not self.strays(), 30)
+        if self.strays() or sum(bool(re.match(r"\S*/claude ", line)) for line in box.processes()) != len(team.A_ROLES):
+            self.failures.append(f"not one claude for each A role and nothing else: {box.processes()}")
         for name in BYSTANDERS:
             reasons = [entry["MESSAGE"] for entry in box.journal(name, "exit")]
             if reasons or len(box.journal(name, "spawn")) > self.managers:
@@ -205,7 +240,7 @@ class Drill:
         return self.failures
 
 
-def drill(seconds, seed, pause=8):
+def drill(seconds, seed, pause=5):
     box = Box()
     disk = box.mkdir(box.home / ".local/state")  # small enough to fill
     subprocess.run(["mount", "-t", "tmpfs", "-o", f"size=48m,uid={disk.stat().st_uid}", "none", disk], check=True)

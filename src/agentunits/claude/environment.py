@@ -3,6 +3,7 @@
 import os
 import shutil
 from collections.abc import Mapping
+from contextlib import suppress
 from pathlib import Path
 
 from agentunits.errors import Error
@@ -36,6 +37,9 @@ def of_role(job: Job, manager: Mapping[str, str] = os.environ) -> dict[str, str]
     from_files = envfile.read(job.role.env_file)
     urls = [("ping_url", job.role.ping_url), *(("notify", url) for url in job.fleet.notify)]
     keys = [(name, inherited.get(name, "")) for name in ("CLAUDE_CODE_OAUTH_TOKEN", *API_BILLING)]
+    for path in set(job.fleet.env_files) - set(job.role.env_file):  # an agent may read another role's
+        with suppress(Error):
+            keep_secret(envfile.read([path]).items())
     keep_secret([*urls, *keys, *from_files.items(), *job.role.env.items()])
     return inherited | job.fleet.shell_env | ours | from_files | job.role.env
 
@@ -86,3 +90,8 @@ def executable(job: Job) -> str:
         f"{job.role.claude} was not found. Install Claude Code (https://code.claude.com/docs/en/setup), "
         "then run `agentunits apply` from a shell that finds it"
     )
+
+
+def require_workdir(job: Job) -> None:
+    if not os.path.isdir(job.role.workdir):
+        raise Error(f"the workdir {job.role.workdir} does not exist")

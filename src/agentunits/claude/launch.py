@@ -77,8 +77,7 @@ def _confined(job: Job, argv: list[str], env: dict[str, str]) -> Launch:
 
 def _launch(job: Job, env: dict[str, str], settings: dict[str, Any], flags: list[str], briefing: str) -> Launch:
     role, folder = job.role, job.exchange_dir
-    if not os.path.isdir(role.workdir):
-        raise Error(f"the workdir {role.workdir} does not exist")
+    environment.require_workdir(job)
     files.private_dir(job.memory_dir)
     args = list(role.args)
     # Claude keeps only the last of each of these flags, so the user's are merged into ours.

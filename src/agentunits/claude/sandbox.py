@@ -47,6 +47,9 @@ def sealed(job: Job) -> dict[Path, str | None]:
     shared = {each for folder in others for each in (folder, *folder.parents) if _inside(each, roots)}
     seals: dict[Path, str | None] = dict.fromkeys(_programs(job))
     seals |= {_real(path): "" for path in (fleet.source, *fleet.read_at_start)}
+    config = environment.config_dir(fleet.shell_env | job.role.env)  # dotfiles are often links into a checkout
+    entries = (path for name in SHARED_CONFIG for path in (config / name, *config.glob(f"{name}/*")))
+    seals |= {_real(path): "" for path in entries if path.is_symlink() and path.exists()}
     for folder in (folder for folder in (*roots, *shared) if folder.is_dir()):
         git = folder if folder.name == ".git" else folder / ".git"
         wanted = {folder / name: stand_in for name, stand_in in LOADED.items() if folder != git}
@@ -65,9 +68,15 @@ def _refuse(why: str) -> Error:
 def obstacle(job: Job, env: dict[str, str]) -> str:
     """Why this role's settings leave no sandbox worth the name, if they do."""
     fleet, config = job.fleet, environment.config_dir(env)
-    for vital in (Path.home(), fleet.unit_dir, Path(fleet.state_dir).parent, config, paths.runtime_home()):
-        if _inside(_real(vital), [*_writable(job), _real(job.memory_dir)]):
+    own_memory = _real(job.state_dir) / "memory"
+    wanted = [path for path in (*_writable(job), _real(job.memory_dir)) if path != own_memory]
+    closed: list[str | Path] = [fleet.unit_dir, Path(fleet.state_dir).parent, paths.runtime_home()]
+    for vital in (Path.home(), config, *closed):
+        if _inside(_real(vital), wanted):
             return f"it could write to {vital}. Give it a narrower workdir, memory_dir or writable"
+    for path in wanted:
+        if _inside(path, [*map(_real, closed), *(_real(config / name) for name in SHARED_CONFIG), *sealed(job)]):
+            return f"{path} is inside a folder that must stay read-only. Choose another place"
     # A link cannot be mounted over, and could be pointed elsewhere. One to instructions only gives other instructions.
     for path in (*sealed(job), *map(Path, (fleet.source, *fleet.read_at_start))):
         if path.is_symlink() and path.suffix != ".md" and _inside(_real(path.parent), _writable(job)):
@@ -92,8 +101,6 @@ def _mounts(job: Job, env: dict[str, str]) -> Iterator[tuple[str, Path]]:
         if not path.exists():
             path.parent.mkdir(parents=True, exist_ok=True)
             path.mkdir() if stand_in is None else path.write_text(stand_in)
-        # A folder that is a mount point cannot be renamed, to put another in its place.
-        yield from (("--bind", parent) for parent in path.parents if _inside(parent, roots))
         yield "--ro-bind", path
 
 
@@ -117,8 +124,7 @@ def confine(job: Job, argv: Sequence[str], env: dict[str, str], *, purpose: str)
     """The command, sandboxed if the role is. `purpose` is "claude", "command" or "gate"."""
     if not job.role.sandbox:
         return list(argv)
-    if not os.path.isdir(job.role.workdir):
-        raise Error(f"the workdir {job.role.workdir} does not exist")
+    environment.require_workdir(job)
     if fault := obstacle(job, env):
         raise _refuse(fault)
     mounts, settings = list(_mounts(job, env)), []
@@ -132,6 +138,8 @@ def confine(job: Job, argv: Sequence[str], env: dict[str, str], *, purpose: str)
         own["--bind"].append(job.exchange_dir)
         own["--ro-bind"] += filter(Path.exists, [job.state_dir / "state.json"])
     mounts += [(flag, _real(path)) for flag, folders in own.items() for path in folders]
+    # A folder that is a mount point cannot be renamed, to put another in its place.
+    mounts += [("--bind", parent) for _, path in mounts for parent in path.parents if _inside(parent, _writable(job))]
     frozen = [path for flag, path in mounts if flag == "--ro-bind" and _inside(path, _writable(job))]
     # Outer mounts first. A folder inside a read-only one must not be made writable again.
     ordered = sorted(dict.fromkeys(mounts), key=lambda mount: (len(mount[1].parts), mount[0] == "--ro-bind"))

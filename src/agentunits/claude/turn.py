@@ -61,6 +61,7 @@ class Turn:
     rejection: Event | None = None  # Claude's rate_limit_info, when it names a limit that has been reached
     windows: dict[str, tuple[float, float]] = field(default_factory=dict)  # percent used, and when it resets
     overage: bool = False
+    overage_passed_on: bool = False
     result: Event | None = None
     booked: tuple[int, float] = (0, 0.0)  # the tokens and dollars that are in the ledger
     counted: dict[str, int] = field(default_factory=dict)  # each block of a message repeats its usage

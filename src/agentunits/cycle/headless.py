@@ -30,7 +30,8 @@ class Headless:
         role, turn = self._job.role, self._turn
         flags = ["--json-schema", json.dumps(REPORT_SCHEMA)] if role.state else []
         with ledger.opened(self._job.fleet) as book:
-            argv, env = launch.headless(self._job, env, flags, briefing, budget.usd_left(book, self._job))
+            usd_left = budget.usd_left(book, self._job)
+        argv, env = launch.headless(self._job, env, flags, briefing, usd_left)
         # On SIGINT, but not on SIGTERM, claude still says what the cycle has cost.
         self._child = Child(argv, role.workdir, env, role.prompt.encode(), stop_signal=signal.SIGINT)
         self._limit = time.monotonic() + role.timeout

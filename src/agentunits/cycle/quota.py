@@ -132,7 +132,8 @@ def observe(book: Ledger, job: Job, turn: Turn) -> None:
         book.write("REPLACE INTO windows VALUES (?, ?, ?, ?)", whose, name, used, resets)
     if WEEKLY in windows:
         _mind_the_week(book, job, *windows[WEEKLY])
-    if whose and turn.overage and job.role.billing == "subscription":
+    if whose and turn.overage and not turn.overage_passed_on and job.role.billing == "subscription":
+        book.afterwards(lambda: setattr(turn, "overage_passed_on", True))
         fullest = book.row("SELECT resets FROM windows WHERE account = ? ORDER BY used DESC", whose)
         _hold(book, job, OVERAGE, "", (turn.rejection or {}).get("resetsAt") or (fullest[0] if fullest else 0))
 

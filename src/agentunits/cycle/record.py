@@ -16,10 +16,10 @@ KEPT_DAYS = 90
 NEVER_ENDED = "its end was not recorded: the manager went down, or the disk was full"
 
 
-def begin(job: Job, kind: str = CYCLE) -> float:
+def begin(job: Job, kind: str = CYCLE, started: float = 0) -> float:
     """Open a turn's row, so that even a kill leaves a trace. Returns its start, which is its key."""
     with ledger.opened(job.fleet) as book:
-        started = _open(book, job, kind)
+        started = _open(book, job, kind, started or time.time())
         if kind == CYCLE:
             budget.tally(book, job, cycles=1)
             alerts.ping(book, job, "start")
@@ -27,13 +27,12 @@ def begin(job: Job, kind: str = CYCLE) -> float:
     return started
 
 
-def _open(book: Ledger, job: Job, kind: str) -> float:
-    started = time.time()
+def _open(book: Ledger, job: Job, kind: str, started: float) -> float:
     book.write("DELETE FROM notes WHERE role = ? AND name = 'wake'", job.role.name)
     # A few at a time: this never takes long, and a clock that is briefly wrong cannot wipe the history.
     old = "SELECT role, started FROM turns WHERE started < ? ORDER BY started LIMIT 20"
     book.write(f"DELETE FROM turns WHERE (role, started) IN ({old})", started - KEPT_DAYS * 86400)
-    book.write("REPLACE INTO turns (role, started, kind) VALUES (?, ?, ?)", job.role.name, started, kind)
+    book.write("INSERT OR IGNORE INTO turns (role, started, kind) VALUES (?, ?, ?)", job.role.name, started, kind)
     return started
 
 
@@ -51,7 +50,10 @@ def spend(book: Ledger, job: Job, started: float, turn: Turn) -> None:
 
 def finish(job: Job, started: float, result: Result, kind: str = CYCLE) -> None:
     _log(job, kind, result, max(time.time() - started, 0))
-    with ledger.opened(job.fleet) as book:
+
+    def record(book: Ledger) -> None:
+        if job.role.mode == "A":  # its turn goes ahead even if the disk is too full to open the row
+            _open(book, job, kind, started)
         if job.role.mode == "C" and result.turn.result is None and not result.turn.usd:
             result.turn.usd = _estimate(book, job, started, result.turn)
         _close(book, job, started, result)
@@ -62,6 +64,8 @@ def finish(job: Job, started: float, result: Result, kind: str = CYCLE) -> None:
             )
         quota.judge(book, job, result, started)
         judge(book, job, result, kind)
+
+    ledger.surely(job.fleet, record)
 
 
 def _estimate(book: Ledger, job: Job, started: float, turn: Turn) -> float:
@@ -74,7 +78,7 @@ def refused(job: Job, result: Result, *, alive: bool = False, gated: bool = Fals
     """A cycle that never reached the model. `alive` makes its skip a sign of life."""
     _log(job, CYCLE, result, 0)
     with ledger.opened(job.fleet) as book:
-        _close(book, job, _open(book, job, CYCLE), result)
+        _close(book, job, _open(book, job, CYCLE, time.time()), result)
         if result.outcome != "skipped":
             judge(book, job, result, CYCLE)
         elif alive:

@@ -6,6 +6,7 @@ import sys
 import tomllib
 from collections.abc import Iterator
 from dataclasses import fields, replace
+from itertools import pairwise
 from pathlib import Path
 from typing import Any
 
@@ -49,6 +50,16 @@ def _shell_env() -> dict[str, str]:
     return env
 
 
+def _loaded_by_args(role: Role) -> list[str]:
+    words = [part for word in role.args for part in (word.split("=", 1) if word.startswith("--") else [word])]
+    named = (
+        value
+        for flag, value in pairwise(words)
+        if re.fullmatch("--(settings|mcp-config|plugin-dir|agents|.*-file)", flag)
+    )
+    return list(filter(os.path.exists, (os.path.join(role.workdir, os.path.expanduser(value)) for value in named)))
+
+
 class Loader:
     def __init__(self, path: Path, text: str) -> None:
         self.path, self.text = path, text
@@ -87,7 +98,9 @@ class Loader:
         )
         if any(role.sandbox for role in roles):
             enabled = [role for role in roles if role.enabled]
-            read_at_start = dict.fromkeys(path for role in enabled for path in (*role.env_file, *role.mcp_config))
+            read_at_start = dict.fromkeys(
+                path for role in enabled for path in (*role.env_file, *role.mcp_config, *_loaded_by_args(role))
+            )
             workdirs = {role.name: role.workdir for role in enabled}
             fleet = replace(fleet, workdirs=workdirs, read_at_start=tuple(read_at_start))
         for path in (fleet.source, fleet.state_dir, fleet.unit_dir, fleet.python, *fleet.shell_env.values()):

@@ -253,7 +253,8 @@ class Host:
                 self.admission.ask(self.job, kind, asked)
             case s.Begin(kind):
                 self.conversation.next_turn()
-                self.saved.row = record.begin(self.job, kind)
+                self.saved.row = time.time()
+                record.begin(self.job, kind, self.saved.row)
                 self.conversation.store()
             case s.End():
                 self._finish(action)
@@ -281,7 +282,8 @@ class Host:
         outcome, reason = (end.outcome, end.reason) if end.outcome else turn.failure() or (ran, "")
         heard.turn_over()
         self._login_lost = outcome == "unauthorized"
-        self.saved.resumes *= outcome not in GOOD
+        if outcome in GOOD:
+            self.saved.resumes = 0
         if outcome in GOOD and (missing := failed_server(self.job, turn.failed_servers)):
             outcome, reason = "failed", missing
             self.machine.leave(s.Exit(missing))  # only a new process connects again
@@ -320,11 +322,10 @@ class Host:
             state, reason = "working", machine.turn.doing or f"in a {machine.turn.kind}"
         elif machine.in_background:
             state, reason = "working", "its subagents work in the background"
+        elif not machine.ready:
+            state, reason = "waiting", "starting"
         else:
-            state, reason = (
-                "waiting",
-                "starting" if not machine.ready else "a draft is in its input box" * (machine.view.box == "draft"),
-            )
+            state, reason = "waiting", "a draft is in its input box" if machine.view.box == "draft" else ""
         own_plan = min(machine.cycle_at, inf if machine.loop.ids else machine.loop.overdue_at(0))
         due = min(own_plan + round(time.time() - self.now()), self.hooks.next_fire if machine.loop.ids else inf)
         more = {

@@ -511,7 +511,7 @@ class Machine:
                 errand.stage, errand.since, self.pasted_at = "pasted", self.now, self.now
                 self._past(self.now + 1)
         elif errand.stage == "pasted":
-            if self.turn or (self._past(self._boxless_since + 5)):
+            if self.turn or self._past(self._boxless_since + 5):
                 self._put_back(errand)
             elif view.box == "draft" and not view.writing and self._past(view.last_output + 0.05):
                 self._do(s.Press(s.ENTER))

@@ -52,6 +52,10 @@ CREATE TABLE outbox (
 Row = sqlite3.Row
 
 
+class Repaired(Error):
+    """Damage showed in the middle of a transaction, which is lost. The next one will work."""
+
+
 class Ledger:
     def __init__(self, connection: sqlite3.Connection) -> None:
         self._connection = connection
@@ -78,7 +82,10 @@ class Ledger:
         if role not in self._notes:
             rows = self.rows("SELECT name, value FROM notes WHERE role = ?", role)
             self._notes[role] = {row["name"]: row["value"] for row in rows}
-        return json.loads(self._notes[role][name]) if name in self._notes[role] else default
+        try:
+            return json.loads(self._notes[role][name]) if name in self._notes[role] else default
+        except ValueError:
+            raise sqlite3.DatabaseError(f"the note {name} is not JSON") from None
 
     def set_note(self, role: str, name: str, value: object) -> None:
         """None forgets it."""
@@ -105,13 +112,24 @@ def opened(fleet: Fleet) -> Iterator[Ledger]:
                     yield (book := Ledger(connection))
                     _commit(path, connection, book)
             except sqlite3.DatabaseError as error:
-                if _is_damage(error):
-                    _repair(path).close()
-                raise
+                if not _is_damage(error):
+                    raise
+                _repair(path).close()
+                raise Repaired(f"the ledger {path} was damaged, and has been replaced. Try again.") from error
     except sqlite3.Error as error:
         raise Error(f"cannot use the ledger {path}: {error}") from error
     for effect in book.effects:
         effect()
+
+
+def surely(fleet: Fleet, work: Callable[[Ledger], None]) -> None:
+    """A transaction that must not be lost to a repair."""
+    try:
+        with opened(fleet) as book:
+            work(book)
+    except Repaired:
+        with opened(fleet) as book:
+            work(book)
 
 
 def _waiting(seconds: float) -> None:
@@ -123,7 +141,8 @@ def _waiting(seconds: float) -> None:
 
 
 def _is_damage(error: sqlite3.Error) -> bool:
-    return type(error) is sqlite3.DatabaseError  # a full disk or a lock is a subclass
+    # A full disk or a lock is a subclass.
+    return type(error) is sqlite3.DatabaseError or str(error).startswith("Could not decode")
 
 
 def _commit(path: Path, connection: sqlite3.Connection, book: Ledger) -> None:
@@ -157,6 +176,8 @@ def _open(path: Path) -> sqlite3.Connection:
     [(version, _)] = connection.execute(
         "SELECT user_version, (SELECT count(*) FROM sqlite_master) FROM pragma_user_version"
     )
+    if not 0 <= version < 128:
+        raise sqlite3.DatabaseError("its version is garbled")
     if version > FORMAT:
         raise Error(f"the ledger {path} was written by a newer agentunits. Upgrade to read it.")
     if version == 0:

@@ -1,4 +1,4 @@
-"""The ledger's spare: a second file that gets every write, so that a damaged ledger loses nothing."""
+"""The ledger's spare: a second file that gets every write, and takes over when the ledger is found damaged."""
 
 import sqlite3
 import time
@@ -14,6 +14,11 @@ def path_of(ledger: Path) -> Path:
     return ledger.with_suffix(".spare.sqlite")
 
 
+def _connect(ledger: Path) -> sqlite3.Connection:
+    """To the spare, without creating it."""
+    return sqlite3.connect(f"{path_of(ledger).as_uri()}?mode=rw", uri=True)
+
+
 def count_write(connection: sqlite3.Connection) -> int:
     """The header's application_id numbers the transactions, which shows a spare that has missed one."""
     number: int = (connection.execute("PRAGMA application_id").fetchone()[0] + 1) % 2**31
@@ -24,7 +29,7 @@ def count_write(connection: sqlite3.Connection) -> int:
 def repeat(ledger: Path, source: sqlite3.Connection, writes: list[Write], number: int) -> None:
     """Do on the spare what has just been committed or, failing that, copy the ledger whole."""
     try:
-        with closing(sqlite3.connect(f"{path_of(ledger).as_uri()}?mode=rw", uri=True)) as spare:
+        with closing(_connect(ledger)) as spare:
             spare.execute("PRAGMA synchronous = OFF")
             for statement, values in writes:
                 spare.execute(statement, values)
@@ -55,7 +60,7 @@ def take_over(ledger: Path) -> str:
     ledger.rename(aside)
     Path(f"{ledger}-journal").unlink(missing_ok=True)
     try:
-        with closing(sqlite3.connect(f"{path_of(ledger).as_uri()}?mode=rw", uri=True)) as spare:
+        with closing(_connect(ledger)) as spare:
             is_sound = spare.execute("PRAGMA quick_check(1)").fetchone()[0] == "ok" and path_of(ledger).stat().st_size
     except sqlite3.DatabaseError:
         is_sound = False
