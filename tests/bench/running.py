@@ -136,5 +136,5 @@ def endurance():
         for cycles in (1000, 10_000):
             until(lambda: box.json("usage")["total"]["cycles"] >= cycles, 900, 2)  # noqa: B023
             sizes.append(tools.memory(box, box.host_pid("r"))[0])
-        assert len(box.run("journalctl", "--user", "-q", "AGENTUNITS_EVENT=spawn").stdout.splitlines()) == 1
+        assert box.show("agents-r.service", "NRestarts") == "0", box.run("journalctl", "--user", "-p4", "-n9").stdout
         report("RSS of a host after 10,000 cycles", sizes[1], sizes[0], "after 1,000", "MiB", 1.02)

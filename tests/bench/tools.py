@@ -15,7 +15,7 @@ def report(measure, ours, theirs, beside, unit, target=None):
     """One row of the table. `target` is the highest ratio that meets it."""
     ratio = ours / theirs
     verdict = "" if target is None else f"{target:.3g}: {'met' if ratio <= target else '**missed**'}"
-    number = "{:,.0f}" if min(ours, theirs) >= 20 or unit == "" else "{:,.1f}"
+    number = "{:,.0f}" if (min(ours, theirs) >= 20 and unit != "MiB") or not unit else "{:,.1f}"
     sizes = (f"{number.format(value)} {unit}".strip() for value in (ours, theirs))
     print(
         f"| {measure} | {next(sizes)} | {beside}: {next(sizes)} | {ratio:.2g} | {verdict} |",

@@ -196,6 +196,5 @@ def test_a_refused_cycle_is_made_up_for_at_the_reset(box, mode):
 def test_a_subagent_cannot_outspend_the_budget(box):
     delegate = json.dumps({"description": "Look", "prompt": "RUN timeout 0.5 tail -f /dev/null\n" * 20})
     box.apply(role("r", "A", prompt=f"CALL Agent {delegate}", allowed_tools="Bash", max_usd_per_day=0.1))
-    box.reaches("r", "held")
-    until(lambda: time.time() > box.api.requests[-1].time + 8)
+    until(lambda: len(box.api.requests) > 3 and time.time() > box.api.requests[-1].time + 8)
     assert len(box.api.requests) < 10

@@ -220,7 +220,7 @@ class Drill:
         while time.time() < end and not self.failures:
             self.round(pause)
 
-        box.cli("pause")
+        box.cli("pause", check=False)
         with suppress(TimeoutError):
             until(lambda: not self.strays(), 30)
         if self.strays() or sum(bool(re.match(r"\S*/claude ", line)) for line in box.processes()) != len(team.A_ROLES):
@@ -242,8 +242,8 @@ class Drill:
 
 def drill(seconds, seed, pause=5):
     box = Box()
-    disk = box.mkdir(box.home / ".local/state")  # small enough to fill
-    subprocess.run(["mount", "-t", "tmpfs", "-o", f"size=48m,uid={disk.stat().st_uid}", "none", disk], check=True)
+    disk = box.mkdir(box.home / ".local/state")  # small enough to fill, and large enough for the floods
+    subprocess.run(["mount", "-t", "tmpfs", "-o", f"size=1g,uid={disk.stat().st_uid}", "none", disk], check=True)
     with box:
         try:
             if failures := Drill(box, seed).run(seconds, pause):

@@ -1,5 +1,6 @@
 """The host's event loop: it shows the world to the machine, and carries out what the machine decides."""
 
+import gc
 import json
 import os
 import signal
@@ -65,6 +66,8 @@ class Host:
         return self._epoch + self._ticked
 
     def run(self) -> int:
+        gc.freeze()
+        gc.set_threshold(700)  # Python's own, which was raised for the imports: from here on, garbage must not pile up
         signal.set_wakeup_fd(self._waker)
         signal.signal(signal.SIGTERM, lambda *_: setattr(self, "_exit", s.Exit("stopped from outside", fault=False)))
         process, terminal, died = self.process, self.terminal, False
