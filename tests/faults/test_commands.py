@@ -155,3 +155,15 @@ def test_a_cycle_may_outlast_the_units_start_timeout(box):
     box.write(box.units / "agents-r.service.d/short.conf", "[Service]\nTimeoutStartSec=22\n")
     box.apply(program("r", "sleep 25"))
     assert box.cycles("r", 1, ["ok", "timeout", "interrupted"])[0]["outcome"] == "ok"
+
+
+def test_a_full_disk_is_told_once_and_cycles_go_on_after_it(box):
+    box.mkdir(box.state)
+    box.run("mount", "-t", "tmpfs", "-o", "size=2m,uid=4321", "none", box.state, root=True)
+    box.apply('[fleet]\nnotify_command = "cat >> alerts"\n' + program("r", "true", every="1s"))
+    box.cycles("r", 1)
+    box.run("sh", "-c", f"flock {box.state}/ledger.lock cat /dev/zero > {box.state}/filler", check=False)
+    until(lambda: sum("full" in entry["MESSAGE"] for entry in box.journal("r")) > 2 and lines(box, "alerts"))
+    assert [json.loads(line)["kind"] for line in lines(box, "alerts")] == ["storage"]
+    box.run("rm", box.state / "filler")
+    box.cycles("r", len(box.history("r")) + 1)

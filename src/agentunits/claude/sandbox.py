@@ -107,10 +107,9 @@ def _mounts(job: Job, env: dict[str, str]) -> Iterator[tuple[str, Path]]:
 def _own_config(job: Job, env: dict[str, str]) -> Path:
     """A config folder that is made anew at each start, so that nothing planted in it lasts or reaches another role."""
     folder = job.run_dir / "config"
-    # Large tool output is kept beside the transcripts. A C role resumes none, so there it would only fill the disk.
-    for old in filter(Path.exists, [folder, *[job.state_dir / "transcripts"] * (job.role.mode == "C")]):
-        subprocess.run(["chmod", "-R", "u+rwX", old], check=False)
-        shutil.rmtree(old)
+    if folder.exists():
+        subprocess.run(["chmod", "-R", "u+rwX", folder], check=False)
+        shutil.rmtree(folder)
     files.private_dir(folder)
     if environment.config_file(env).exists():
         shutil.copyfile(environment.config_file(env), folder / ".claude.json")

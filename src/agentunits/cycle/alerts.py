@@ -2,7 +2,9 @@
 
 import json
 import time
+from contextlib import suppress
 
+from agentunits import files
 from agentunits.fleet import schedule
 from agentunits.fleet.model import Fleet, Job, Role
 from agentunits.store.ledger import FLEET, Ledger
@@ -10,6 +12,7 @@ from agentunits.systemd import journal, transient
 from agentunits.text import one_line
 
 REMINDER = 86400
+URGENT = "_urgent.json"
 
 
 def tell(
@@ -84,3 +87,18 @@ def follow_up(book: Ledger, job: Job) -> None:
 def acknowledge(book: Ledger, job: Job) -> None:
     """A person has seen to the role. Whatever is still wrong will be told anew."""
     book.write("DELETE FROM incidents WHERE role = ?", job.role.name)
+
+
+def without_ledger(job: Job, error: Exception) -> None:
+    """For when the ledger itself fails, as on a full disk. The runtime folder is in memory, and stands in for it."""
+    journal.log(job, str(error), journal.ERROR)
+    fleet, told = job.fleet, job.fleet.run_dir / "_told-of-ledger"
+    with suppress(OSError), files.locked(told) as file:
+        if (fleet.notify or fleet.notify_command) and abs(time.time() - float(file.read() or 0)) >= REMINDER:
+            file.seek(0)
+            file.write(f"{time.time():.0f}")
+            alert = message(
+                fleet, FLEET, "storage", one_line(f"cycles cannot be recorded: {error}"), f"df -h {fleet.state_dir}"
+            )
+            files.write(fleet.run_dir / URGENT, json.dumps(alert), durable=False)
+            transient.run(fleet, "deliver")

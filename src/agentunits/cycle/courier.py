@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from agentunits import files
+from agentunits.cycle.alerts import URGENT
 from agentunits.cycle.child import Child, ending
 from agentunits.errors import Error
 from agentunits.fleet import envfile, snapshot
@@ -27,6 +28,11 @@ Message = dict[str, Any]
 
 def deliver(fleet: Fleet) -> int:
     with files.locked(fleet.run_dir / "_courier.lock"):
+        if (urgent := fleet.run_dir / URGENT).exists():
+            if send(fleet, json.loads(urgent.read_bytes()), []):
+                transient.run(fleet, "deliver", at=time.time() + 600)
+            else:
+                urgent.unlink()
         with ledger.opened(fleet) as book:
             rows = book.rows("SELECT * FROM outbox ORDER BY created")
         messages = [(row, json.loads(row["message"])) for row in rows]

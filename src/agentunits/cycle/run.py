@@ -32,6 +32,14 @@ def _waiting(job: Job, reason: str, seconds: float) -> None:
 
 def cycle(job: Job) -> int:
     """Returns the exit code of the unit."""
+    try:
+        return _cycle(job)
+    except (Error, OSError) as error:  # any that is the role's own has been recorded as its cycle's
+        alerts.without_ledger(job, error)
+        return 1
+
+
+def _cycle(job: Job) -> int:
     _waiting(job, "about to start", 2 * gates.TIMEOUT)
     record.close_abandoned(job, Result("interrupted", record.NEVER_ENDED))
     try:

@@ -4,11 +4,10 @@ import os
 import threading
 from math import inf
 
-from agentunits.cycle import admit
+from agentunits.cycle import admit, alerts
 from agentunits.cycle.result import Result
 from agentunits.errors import Error
 from agentunits.fleet.model import Job
-from agentunits.systemd import journal
 
 
 class Admission:
@@ -25,7 +24,7 @@ class Admission:
         try:
             verdict = admit.check(job, kind, going=True, asked=True) if asked else admit.admit(job, kind)
         except (Error, OSError) as error:  # without the ledger there is no telling a pause or a hold
-            journal.log(job, f"{kind} not started: {error}", journal.ERROR)
+            alerts.without_ledger(job, error)
         finally:
             self._arrived = verdict
             os.write(self._waker, b".")

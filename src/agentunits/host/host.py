@@ -173,7 +173,7 @@ class Host:
                 try:
                     self._act(machine.actions.pop(0))
                 except (Error, OSError) as error:  # a full disk, say. The agent itself is still well.
-                    journal.log(self.job, str(error), journal.ERROR)
+                    alerts.without_ledger(self.job, error)
         self._publish()
 
     def _request(self, peer: Peer, line: bytes) -> None:
