@@ -21,14 +21,16 @@ def main(verb: str, snapshots: str, role: str = "") -> int:
         from agentunits.host import start
 
         return start.host(job)
-    from agentunits.cycle import run, wake
+    from agentunits.cycle import killed, wake
 
     if verb == "killed":
-        return run.killed(job, os.environ["SERVICE_RESULT"])
+        return killed.account_for(job, os.environ["SERVICE_RESULT"])
     if verb == "wake":
         return wake.wake(job)
     by_timer = wake.by_timer(job, verb)
     if verb == "cycle":
+        from agentunits.cycle import run
+
         return 0 if by_timer and wake.is_needless(job) else run.cycle(job)
     from agentunits.host import client
 

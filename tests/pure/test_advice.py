@@ -6,12 +6,11 @@ from pathlib import Path
 import pytest
 
 from agentunits.advice import history, prompts
-from agentunits.claude.turn import Turn
 from agentunits.cycle import record
 from agentunits.cycle.result import Result, parse_report, reported
 from agentunits.store import ledger
 from rig.cli import agentunits
-from rig.fleets import loaded, role
+from rig.fleets import loaded, role, turn_with
 
 COMMANDS = {
     "commands/plain.md": "Look at the queue.",
@@ -80,14 +79,14 @@ def test_a_warning_has_its_line_and_fails_only_when_strict(home):
 
 def test_advise(home):
     def done(target):
-        return reported(parse_report({"result": "done", "action": "fix", "target": target}), Turn(usd=0.02))
+        return reported(parse_report({"result": "done", "action": "fix", "target": target}), turn_with(usd=0.02))
 
     cycles = {
         "redoer": ("C", 30, lambda number: done(f"bug {number % 3}")),
         "worker": ("C", 30, lambda number: done(f"bug {number}")),
-        "sleeper": ("A", 30, lambda _: Result("idle", "", Turn(usd=0.1))),
-        "busy": ("A", 30, lambda _: Result("ok", "", Turn(usd=0.1))),
-        "poller": ("C", 30, lambda _: Result("idle", "", Turn(usd=0.02))),
+        "sleeper": ("A", 30, lambda _: Result("idle", "", turn_with(usd=0.1))),
+        "busy": ("A", 30, lambda _: Result("ok", "", turn_with(usd=0.1))),
+        "poller": ("C", 30, lambda _: Result("idle", "", turn_with(usd=0.02))),
         "young": ("C", 3, lambda _: Result("idle")),
     }
     jobs = loaded("".join(role(name, mode) for name, (mode, _, _) in cycles.items()))

@@ -27,3 +27,10 @@ def test_a_host_that_is_too_slow_blocks_the_prompt(tmp_path):
             [sys.executable, "-c", impatient, tmp_path / "hook", "UserPromptSubmit"], input=b"{}"
         )
     assert json.loads(output)["decision"] == "block"
+
+
+@pytest.mark.parametrize("module", ["cycle.run", "cycle.headless", "cycle.command", "host.start", "host.host"])
+def test_what_runs_in_a_unit_imports_nothing_heavy(module):
+    code = f"import sys, agentunits.unit, agentunits.{module}; print(*sys.modules)"
+    loaded = subprocess.check_output([sys.executable, "-c", code], text=True).split()
+    assert not {"apprise", "click", "dataclasses", "inspect", "jinja2", "logging", "pystemd"} & set(loaded)

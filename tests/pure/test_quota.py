@@ -9,7 +9,7 @@ from agentunits.cycle import admit, quota, record
 from agentunits.cycle.result import Result
 from agentunits.fleet import schedule
 from agentunits.store import ledger
-from rig.fleets import loaded, role
+from rig.fleets import loaded, role, turn_with
 
 DAY = 86400
 ROLES = (
@@ -25,16 +25,15 @@ ROLES = (
 class Fleet:
     def __init__(self, home, text=ROLES):
         self.jobs = {job.role.name: job for job in loaded('[fleet]\nnotify_command = "true"\n' + text)}
-        with self.book() as book:
-            for job in self.jobs.values():
-                quota.identify(book, job, {"HOME": str(home)} | job.role.env)
+        for job in self.jobs.values():
+            quota.identify(job, {"HOME": str(home)} | job.role.env)
 
     def book(self):
         return ledger.opened(next(iter(self.jobs.values())).fleet)
 
     def turn(self, name, outcome="idle", **facts):
         job = self.jobs[name]
-        record.finish(job, record.begin(job), Result(outcome, "", Turn(tokens=outcome == "idle", **facts)))
+        record.finish(job, record.begin(job), Result(outcome, "", turn_with(tokens=outcome == "idle", **facts)))
 
     def reject(self, name, kind="five_hour", resets=3600):
         self.turn(name, "limited", rejection={"rateLimitType": kind, "resetsAt": resets and time.time() + resets})
@@ -75,7 +74,7 @@ def test_roles_return_spread_out_and_high_priority_first(fleet):
 def test_a_cycle_that_was_under_way_does_not_lift_a_limit(fleet):
     started = record.begin(fleet.jobs["high"])
     fleet.reject("low")
-    record.finish(fleet.jobs["high"], started, Result("ok", "", Turn(tokens=5)))
+    record.finish(fleet.jobs["high"], started, Result("ok", "", turn_with(tokens=5)))
     assert "high" in fleet.held()
 
 
@@ -101,7 +100,7 @@ def test_a_warning_or_a_mention_is_no_limit():
 
 
 def test_a_turn_that_ends_late_does_not_bring_back_its_old_reading(fleet):
-    slow, turn = fleet.jobs["opus"], Turn(windows={"five_hour": (50, time.time() + 600)})
+    slow, turn = fleet.jobs["opus"], turn_with(windows={"five_hour": (50, time.time() + 600)})
     started = record.begin(slow)
     with fleet.book() as book:
         record.spend(book, slow, started, turn)

@@ -1,6 +1,5 @@
 import os
 import subprocess
-from dataclasses import replace
 from pathlib import Path
 
 from agentunits.fleet.load import load
@@ -21,7 +20,7 @@ def test_the_units_are_exactly_the_golden_ones(home):
     (home / "inbox").mkdir()
     (home / "fleet.toml").write_text((GOLDEN / "fleet.toml").read_text())
     jobs = load(home / "fleet.toml")
-    fleet = replace(jobs[0].fleet, source="/srv/fleet.toml", state_dir="/srv/state", python="/usr/bin/python3")
+    fleet = jobs[0].fleet._replace(source="/srv/fleet.toml", state_dir="/srv/state", python="/usr/bin/python3")
     units = {
         name: text.replace(str(home), "/srv") for name, text in render([Job(fleet, job.role) for job in jobs]).items()
     }

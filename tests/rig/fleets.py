@@ -1,9 +1,10 @@
-"""Short ways to write and load a fleet file in a test."""
+"""Short ways to write and load a fleet file, and to make up a turn."""
 
 from pathlib import Path
 
 import tomli_w
 
+from agentunits.claude.turn import Turn
 from agentunits.fleet.load import load
 
 
@@ -20,3 +21,10 @@ def faulty(name, fault, mode="C", **keys):
 def loaded(text, path="fleet.toml"):
     Path(path).write_text(text, newline="")
     return load(Path(path))
+
+
+def turn_with(**facts):
+    turn = Turn()
+    assert facts.keys() <= vars(turn).keys()
+    vars(turn).update(facts)
+    return turn

@@ -8,8 +8,8 @@ from math import inf
 
 from agentunits.fleet import schedule
 from agentunits.fleet.model import Fleet, Role
-from agentunits.host import signals as s
-from agentunits.host.machine import Machine
+from agentunits.host.machine import signals as s
+from agentunits.host.machine.core import Machine
 
 START = datetime(2031, 3, 10, 12, tzinfo=UTC).timestamp()  # Berlin's clocks go forward within the month
 FLEET = Fleet(timezone="Europe/Berlin")
@@ -21,7 +21,8 @@ class World:
         keys = {"prompt": "/work", "every": 600, "clock": "loop", "clear_at": "02:30", "timeout": 900} | keys
         self.role, self.dice, self.keeps_loops = Role("r", "A", **keys), random.Random(seed), keeps_loops
         self.now, self._events, self._order = START, [], count()
-        self.memory, self.began, self.cleared_on = s.Memory(saved_at=START), START, ""
+        self.memory, self.began, self.cleared_on = s.Memory(), START, ""
+        self.memory.saved_at = START
         self.turns, self.clears, self.exits, self.troubles, self.violations = [], [], [], [], []
         self.obeys, self.held_until, self.next_fault, self.last_key = True, 0, "", -inf
         self.life, self.stored_loops = 0, []

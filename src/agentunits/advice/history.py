@@ -21,15 +21,19 @@ class Advice(NamedTuple):
 
 def advise(book: Ledger, jobs: list[Job]) -> Iterator[Advice]:
     roles = [job.role for job in jobs if job.role.prompt]
-    runs = {role: [row for row in book.cycles(role.name, LOOK_BACK)[::-1] if row["outcome"] in GOOD] for role in roles}
-    for role, cycles in runs.items():
-        if len(cycles) < ENOUGH:
+    runs = {role.name: _good_cycles(book, role) for role in roles}
+    stateless = [role for role in roles if role.mode == "C" and runs[role.name]]
+    for role in roles:
+        if len(cycles := runs[role.name]) < ENOUGH:
             yield Advice(role.name, "too-little-history", f"only {len(cycles)} cycles have run; advice needs {ENOUGH}.")
         else:
-            peers = [other for other in roles if other.mode == "C" and runs[other]]
-            peers = [other for other in peers if other.model == role.model] or peers
-            fresh_cost = median(row["usd"] for other in peers for row in runs[other]) if peers else 0
+            peers = [other for other in stateless if other.model == role.model] or stateless
+            fresh_cost = median(row["usd"] for other in peers for row in runs[other.name]) if peers else 0
             yield from (Advice(role.name, *each) for each in _of_role(role, cycles, fresh_cost))
+
+
+def _good_cycles(book: Ledger, role: Role) -> list[Row]:
+    return [row for row in reversed(book.cycles(role.name, LOOK_BACK)) if row["outcome"] in GOOD]
 
 
 def _of_role(role: Role, cycles: list[Row], fresh_cost: float) -> Iterator[tuple[str, str]]:

@@ -11,7 +11,7 @@ from agentunits import paths
 from agentunits.claude import environment, sandbox, setup
 from agentunits.errors import Error
 from agentunits.fleet.model import Job
-from agentunits.systemd.manager import Manager, lingers, user_name
+from agentunits.systemd.manager import Manager, linger_command, lingers
 
 OK, NOTE, PROBLEM = "ok", "note", "problem"
 OLDEST_SYSTEMD = 252
@@ -33,9 +33,8 @@ def output_of(*command: str, env: Mapping[str, str] | None = None, cwd: str = "/
 
 
 def of_systemd(manager: Manager | None) -> Iterator[Check]:
-    linger = f"sudo loginctl enable-linger {user_name()}"
     if not manager:
-        yield Check(PROBLEM, "manager", "no systemd user manager is running for you", linger)
+        yield Check(PROBLEM, "manager", "no systemd user manager is running for you", linger_command())
         return
     version = int(re.findall(r"\d+", manager.version())[0])
     if version < OLDEST_SYSTEMD:
@@ -47,11 +46,10 @@ def of_systemd(manager: Manager | None) -> Iterator[Check]:
         yield Check(NOTE, "manager", message, f"export XDG_RUNTIME_DIR={paths.runtime_home()}")
     else:
         yield Check(OK, "manager", f"systemd {version}")
-    yield (
-        Check(OK, "linger", "on")
-        if lingers()
-        else Check(PROBLEM, "linger", "off, so the fleet stops at logout", linger)
-    )
+    if lingers():
+        yield Check(OK, "linger", "on")
+    else:
+        yield Check(PROBLEM, "linger", "off, so the fleet stops at logout", linger_command())
 
 
 def of_roles(jobs: list[Job], manager_env: dict[str, str]) -> Iterator[Check]:
@@ -73,9 +71,8 @@ def of_roles(jobs: list[Job], manager_env: dict[str, str]) -> Iterator[Check]:
 
 def of_isolation(jobs: list[Job], manager: Manager | None, manager_env: dict[str, str]) -> Iterator[Check]:
     for job in (job for job in jobs if job.role.enabled and job.role.sandbox):
-        if fault := sandbox.obstacle(job, environment.of_role(job, manager_env)) or sandbox.probe(
-            sandbox.walls_of(job)
-        ):
+        env = environment.of_role(job, manager_env)
+        if fault := sandbox.obstacle(job, env) or sandbox.probe(sandbox.walls_of(job)):
             yield Check(PROBLEM, "sandbox", f"{job.role.name} will not start: {fault}", "see docs/security.md")
         else:
             yield Check(OK, "sandbox", "it can be enforced")
@@ -107,9 +104,8 @@ def _claude(job: Job, env: dict[str, str]) -> Iterator[Check]:
     else:
         yield Check(OK, "claude", f"{version[0]} at {claude}")
     # `auth status` also takes a key in Claude's settings for a login, and that key would be withheld.
-    if output_of(claude, "auth", "status", env=env)[0] and (
-        job.role.billing == "api" or environment.has_subscription(env)
-    ):
+    counts = job.role.billing == "api" or environment.has_subscription(env)
+    if counts and output_of(claude, "auth", "status", env=env)[0]:
         yield Check(OK, "login", f"found, for {job.role.billing} billing")
     elif (secret := "ANTHROPIC_API_KEY" if job.role.billing == "api" else "CLAUDE_CODE_OAUTH_TOKEN") in os.environ:
         yield Check(PROBLEM, "login", f"{secret} is set in this shell, but not for units", "put it in an env_file")
@@ -123,34 +119,22 @@ def _settings(job: Job, env: dict[str, str]) -> Iterator[Check]:
         given = data | data["env"] if isinstance(data.get("env"), dict) else data
         keys += [f"{name} in {path}" for name in (*environment.API_BILLING, "apiKeyHelper") if given.get(name)]
         if rules := setup.allow_rules(data):
-            message = f"{path} also allows agents: {', '.join(rules[:8])}{', …' * (len(rules) > 8)}"
+            message = f"{path} also allows agents: {', '.join(rules[:8])}{', …' if rules[8:] else ''}"
             yield Check(NOTE, "allow rules", message, "remove those that no unattended agent should have")
     for key in keys:
         if job.role.billing == "api":
-            yield Check(
-                NOTE,
-                "billing",
-                f"{job.role.name} pays by the token, through {key}",
-                "" if job.role.max_usd_per_day else "set max_usd_per_day",
-            )
+            fix = "" if job.role.max_usd_per_day else "set max_usd_per_day"
+            yield Check(NOTE, "billing", f"{job.role.name} pays by the token, through {key}", fix)
         else:
-            yield Check(
-                NOTE,
-                "billing",
-                f"{key} would switch to API billing, so it is withheld",
-                'to use it, set billing = "api"',
-            )
+            message = f"{key} would switch to API billing, so it is withheld"
+            yield Check(NOTE, "billing", message, 'to use it, set billing = "api"')
 
 
 def _trust(job: Job, env: dict[str, str]) -> Check:
     workdir = job.role.workdir
     if os.path.realpath(workdir) == os.path.realpath(env.get("HOME", "~")) and not setup.is_trusted(workdir, env):
-        return Check(
-            PROBLEM,
-            "trust",
-            "claude never remembers trust for your home folder",
-            f"give {job.role.name} another workdir",
-        )
+        message = "claude never remembers trust for your home folder"
+        return Check(PROBLEM, "trust", message, f"give {job.role.name} another workdir")
     if setup.is_trusted(workdir, env) and setup.is_onboarded(env):
         return Check(OK, "trust", workdir)
     message = f"claude will stop at a dialog in {workdir}, which it does not trust yet"

@@ -68,37 +68,25 @@ def _of_role(job: Job) -> Iterator[tuple[str, str, str]]:
             command = setup.command(known[name])
             text, rules = f"{text}\n{command.body}", rules + setup.split_rules(command.field("allowed-tools"))
             if role.clock == "loop" and command.field("disable-model-invocation").lower() == "true":
-                yield (
-                    "prompt",
-                    "not-loopable",
-                    f'/loop cannot run /{name}: it has disable-model-invocation. Use clock = "timer".',
-                )
+                message = f'/loop cannot run /{name}: it has disable-model-invocation. Use clock = "timer".'
+                yield "prompt", "not-loopable", message
         elif name not in setup.BUNDLED and not _may_be_a_plugins(name, list(known)):
             hint = did_you_mean(name, list(known)) or " Unless a plugin has it, each cycle will fail."
             yield "prompt", "missing-command", f"/{name} is not in .claude/commands or .claude/skills.{hint}"
     if role.mode == "C" and not role.state and (found := REMEMBERS.search(text)):
-        yield (
-            "state",
-            "assumes-conversation",
-            f'the prompt says "{found[0]}", but nothing is carried over. Remove state = false.',
-        )
+        message = f'the prompt says "{found[0]}", but nothing is carried over. Remove state = false.'
+        yield "state", "assumes-conversation", message
     wishes = [
         line for line in re.split(r"\n|(?<=[.!;]) (?=[A-Z])|, (?=(?:then )?run )", text) if not FORBIDS.search(line)
     ]
     if role.clock != "loop" and (found := SCHEDULES.search("\n".join(wishes))):
-        yield (
-            "prompt",
-            "schedules-itself",
-            f'it says "{found[0]}", but a timer already schedules this role. Take that out.',
-        )
+        message = f'it says "{found[0]}", but a timer already schedules this role. Take that out.'
+        yield "prompt", "schedules-itself", message
     if role.permission_mode not in UNRESTRICTED and (needed := _missing_tools(role, wishes, rules)):
         yield "allowed_tools", "needs-tools", f"the prompt seems to need what would be denied. Add: {', '.join(needed)}"
     if role.bypasses and os.geteuid() == 0:
-        yield (
-            "permission_mode",
-            "bypass-as-root",
-            "claude refuses to bypass permissions as root. Run the fleet as another user.",
-        )
+        message = "claude refuses to bypass permissions as root. Run the fleet as another user."
+        yield "permission_mode", "bypass-as-root", message
 
 
 def _may_be_a_plugins(name: str, known: list[str]) -> bool:
@@ -110,9 +98,8 @@ def _missing_tools(role: Role, lines: list[str], rules: list[str]) -> list[str]:
     patterns = [rule[5:-1].replace(":*", " *") or "*" for rule in rules if rule.partition("(")[0] == "Bash"]
     needed = []
     for line in lines:
-        for call in (
-            call.strip() for calls in SHELL_LINE.findall(line) for call in re.split("&&|;", calls) if call.strip()
-        ):
+        calls = (call.strip() for chain in SHELL_LINE.findall(line) for call in re.split("&&|;", chain))
+        for call in filter(None, calls):
             is_prose = "`" not in line and call.startswith(("go ", "make "))
             allowed = any(fnmatchcase(call, each) or fnmatchcase(f"{call} ", each) for each in patterns)
             if not (is_prose or allowed or READ_ONLY.match(call)):
@@ -127,16 +114,16 @@ def _missing_tools(role: Role, lines: list[str], rules: list[str]) -> list[str]:
     return [f'"{rule}"' for rule in dict.fromkeys(needed)][:8]
 
 
+def _may_edit_anywhere(role: Role) -> bool:
+    rules = setup.split_rules(" ".join(role.allowed_tools))
+    by_rule = any(re.fullmatch(r"(Edit|Write)(\((\./)?\*\*?\))?", rule) for rule in rules)
+    return by_rule or role.bypasses or role.permission_mode == "acceptEdits"
+
+
 def _shared_checkouts(roles: list[Role]) -> Iterator[Finding]:
     builders: dict[Path, list[str]] = defaultdict(list)
     for role in roles:
-        anywhere = any(
-            re.fullmatch(r"(Edit|Write)(\((\./)?\*\*?\))?", rule)
-            for rule in setup.split_rules(" ".join(role.allowed_tools))
-        )
-        if (anywhere or role.bypasses or role.permission_mode == "acceptEdits") and not {"-w", "--worktree"} & set(
-            role.args
-        ):
+        if _may_edit_anywhere(role) and not {"-w", "--worktree"} & set(role.args):
             builders[setup.checkout(role.workdir) or Path(role.workdir)].append(role.name)
     for folder, names in builders.items():
         if len(names) > 1:

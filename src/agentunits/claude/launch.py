@@ -115,7 +115,7 @@ def _guards(job: Job) -> dict[str, Any]:
         "autoMemoryDirectory": str(job.memory_dir),
         "permissions": {"deny": [f"Edit(/{pattern})" for pattern in dict.fromkeys(protected)]},
     }
-    if job.role.billing == "subscription":
+    if job.role.on_subscription:
         guards |= {"apiKeyHelper": "", "env": dict.fromkeys(environment.API_BILLING, "")}
     return guards
 

@@ -52,12 +52,14 @@ def sealed(job: Job) -> dict[Path, str | None]:
     seals |= {_real(path): "" for path in entries if path.is_symlink() and path.exists()}
     for folder in (folder for folder in (*roots, *shared) if folder.is_dir()):
         git = folder if folder.name == ".git" else folder / ".git"
-        wanted = {folder / name: stand_in for name, stand_in in LOADED.items() if folder != git}
-        # A stand-in file shows in `git status`, so one is made only where another role would load a planted one.
-        seals |= {
-            path: text for path, text in wanted.items() if folder in shared or text is None or os.path.lexists(path)
-        }
-        seals |= {git / "hooks": None, git / "config": ""} if git.is_dir() else {git: ""} if git.exists() else {}
+        for name, stand_in in LOADED.items() if folder != git else ():
+            # A stand-in file shows in `git status`, so one is made only where another role would load a planted one.
+            if folder in shared or stand_in is None or os.path.lexists(folder / name):
+                seals[folder / name] = stand_in
+        if git.is_dir():
+            seals |= {git / "hooks": None, git / "config": ""}
+        elif git.exists():
+            seals[git] = ""
     return {path: stand_in for path, stand_in in seals.items() if _inside(path, roots)}
 
 
@@ -82,7 +84,7 @@ def obstacle(job: Job, env: dict[str, str]) -> str:
         if path.is_symlink() and path.suffix != ".md" and _inside(_real(path.parent), _writable(job)):
             return f"it could repoint the symbolic link {path}. Put the real thing there"
     # Claude replaces its stored login at each refresh. Done in a copy, that would log out the original.
-    if job.role.prompt and job.role.billing == "subscription" and not env.get("CLAUDE_CODE_OAUTH_TOKEN"):
+    if job.role.prompt and job.role.on_subscription and not env.get("CLAUDE_CODE_OAUTH_TOKEN"):
         return "it needs a token. Run `claude setup-token`, and put CLAUDE_CODE_OAUTH_TOKEN in an env_file"
     return ""
 
@@ -99,8 +101,9 @@ def _mounts(job: Job, env: dict[str, str]) -> Iterator[tuple[str, Path]]:
         if path.is_symlink():
             continue
         if not path.exists():
-            path.parent.mkdir(parents=True, exist_ok=True)
-            path.mkdir() if stand_in is None else path.write_text(stand_in)
+            (path if stand_in is None else path.parent).mkdir(parents=True, exist_ok=True)
+            if stand_in is not None:
+                path.write_text(stand_in)
         yield "--ro-bind", path
 
 
@@ -144,7 +147,9 @@ def confine(job: Job, argv: Sequence[str], env: dict[str, str], *, purpose: str)
     # Outer mounts first. A folder inside a read-only one must not be made writable again.
     ordered = sorted(dict.fromkeys(mounts), key=lambda mount: (len(mount[1].parts), mount[0] == "--ro-bind"))
     kept = [(flag, path) for flag, path in ordered if flag != "--bind" or not _inside(path, frozen)]
-    options = [word for flag, path in kept for word in (flag, *[str(path)] * (1 if flag == "--tmpfs" else 2))]
+    options = []
+    for flag, path in kept:
+        options += [flag, str(path)] if flag == "--tmpfs" else [flag, str(path), str(path)]
     walls = [*walls_of(job), *options, *settings, "--chdir", job.role.workdir, "--"]
     if fault := probe(walls):
         raise _refuse(fault)

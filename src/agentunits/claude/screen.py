@@ -32,7 +32,7 @@ def keystrokes(text: str) -> bytes:
     if text.strip() in QUIT_WORDS:
         text += "."
     # A space first keeps "!" from starting a shell. One last closes the completion menu, and lets a "\" end the text.
-    pieces = re.findall(r"[^\n]{1,400}\n?|\n", f"{' ' * text.startswith('!')}{text} ")
+    pieces = re.findall(r"[^\n]{1,400}\n?|\n", f" {text} " if text.startswith("!") else f"{text} ")
     return b"".join(b"\x1b[200~" + piece.encode() + b"\x1b[201~" for piece in pieces)
 
 

@@ -117,10 +117,8 @@ def is_trusted(workdir: str, env: Mapping[str, str]) -> bool:
 def first_questions(role: Role, env: Mapping[str, str]) -> Iterator[tuple[str, str]]:
     """The other dialogs that an interactive claude would open with, each with the flag that brings it up."""
     config = _json(environment.config_file(env))
-    sources = [data for _, data in settings(role, env)] + [
-        (config.get("projects") or {}).get(role.workdir) or {},
-        config,
-    ]
+    project = (config.get("projects") or {}).get(role.workdir) or {}
+    sources = [*(data for _, data in settings(role, env)), project, config]
 
     def given(*names: str) -> list[Any]:
         return [source[name] for source in sources for name in names if source.get(name)]
@@ -131,6 +129,6 @@ def first_questions(role: Role, env: Mapping[str, str]) -> Iterator[tuple[str, s
     servers = set(_json(Path(role.workdir, ".mcp.json")).get("mcpServers") or ()) - decided
     if servers and not (given("enableAllProjectMcpServers") or role.bypasses or "--strict-mcp-config" in role.args):
         yield "about the servers in .mcp.json", ""
-    key = env.get("ANTHROPIC_API_KEY", "") * (role.billing == "api")
+    key = "" if role.on_subscription else env.get("ANTHROPIC_API_KEY")
     if key and key[-20:] not in str(config.get("customApiKeyResponses")):
         yield "whether to use its API key", "  # with that key set"

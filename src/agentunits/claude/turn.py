@@ -3,7 +3,6 @@
 import json
 import os
 import re
-from dataclasses import dataclass, field
 from typing import Any
 
 from agentunits.text import one_line
@@ -45,26 +44,26 @@ def allow_rule(name: str, arguments: Event) -> str:
     return f"Skill({arguments.get('skill')})" if name == "Skill" else name
 
 
-@dataclass(eq=False, repr=False)
 class Turn:
-    answer: str = ""
-    used_tools: bool = False
-    error: str = ""
-    tokens: int = 0
-    context: int = 0
-    usd: float = 0.0
-    model: str = ""
-    version: str = ""
-    unknown_command: str = ""
-    denied: list[str] = field(default_factory=list)
-    failed_servers: list[str] = field(default_factory=list)
-    rejection: Event | None = None  # Claude's rate_limit_info, when it names a limit that has been reached
-    windows: dict[str, tuple[float, float]] = field(default_factory=dict)  # percent used, and when it resets
-    overage: bool = False
-    overage_passed_on: bool = False
-    result: Event | None = None
-    booked: tuple[int, float] = (0, 0.0)  # the tokens and dollars that are in the ledger
-    counted: dict[str, int] = field(default_factory=dict)  # each block of a message repeats its usage
+    def __init__(self) -> None:
+        self.answer = self.error = self.model = self.version = self.unknown_command = ""
+        self.used_tools = self.overage = self.overage_passed_on = False
+        self.tokens = self.context = 0
+        self.usd = 0.0
+        self.denied: list[str] = []
+        self.failed_servers: list[str] = []
+        self.rejection: Event | None = None  # Claude's rate_limit_info, when it names a limit that has been reached
+        self.windows: dict[str, tuple[float, float]] = {}  # percent used, and when it resets
+        self.result: Event | None = None
+        self.booked = (0, 0.0)  # the tokens and dollars that are in the ledger
+        self.counted: dict[str, int] = {}  # each block of a message repeats its usage
+
+    def successor(self) -> "Turn":
+        """The next turn of the same conversation."""
+        turn = Turn()
+        turn.model, turn.version, turn.context = self.model, self.version, self.context
+        turn.counted = dict(list(self.counted.items())[-20:])
+        return turn
 
     def feed(self, event: Event) -> list[str]:
         """Take in an event. Returns the tool calls that it makes, described."""
@@ -96,9 +95,8 @@ class Turn:
             self.context = size or self.context
             self.answer = "".join(block.get("text", "") for block in blocks) or self.answer
             self._limits(event.get("quotaLimits") or {})
-        return [
-            describe_call(call["name"], call.get("input") or {}) for call in calls if call["name"] != "StructuredOutput"
-        ]
+        shown = (call for call in calls if call["name"] != "StructuredOutput")
+        return [describe_call(call["name"], call.get("input") or {}) for call in shown]
 
     def _limits(self, info: Event) -> None:
         if info.get("status") == "rejected" and (info.get("rateLimitType") or info.get("resetsAt")):
@@ -119,10 +117,8 @@ class Turn:
             self.error = self.error or event.get("subtype") or "error"
             self.answer = event.get("result") or "; ".join(map(str, event.get("errors") or [])) or self.error
         elif not event.get("num_turns"):
-            self.error, self.answer = (
-                "no_turns",
-                f"the model was never asked: {event.get('result') or 'no reason given'}",
-            )
+            self.error = "no_turns"
+            self.answer = f"the model was never asked: {event.get('result') or 'no reason given'}"
 
     def failure(self) -> tuple[str, str] | None:
         """The outcome and its reason, if the turn went wrong. Told by fields, never by wording."""

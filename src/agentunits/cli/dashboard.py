@@ -17,6 +17,7 @@ from agentunits.fleet.model import Fleet
 from agentunits.store import ledger
 from agentunits.text import dollars, plural
 
+HIDE_CURSOR, HOME, ERASE_LINE, ERASE_BELOW = "\x1b[?25l", "\x1b[H", "\x1b[2K", "\x1b[J"
 MARKS = {"ok": "▇", "idle": "▃", "skipped": "·", "failed": "x", "timeout": "x", "interrupted": "/"}
 LEGEND = "▇ ok  ▃ idle  · skipped  x failed  ! refused  / interrupted    q quits"
 
@@ -28,10 +29,8 @@ def show(fleet: Fleet) -> None:
     with whole_screen() as signals:
         while True:
             lines = frame(snapshot.read_fleet(snapshot.folder(fleet)), os.get_terminal_size().lines or 24)
-            click.echo(
-                "\x1b[?25l\x1b[H" + "\r\n".join(f"\x1b[2K{line}" for line in lines) + "\x1b[J" * (len(lines[-1]) < 80),
-                nl=False,
-            )
+            text = "\r\n".join(ERASE_LINE + line for line in lines)
+            click.echo(HIDE_CURSOR + HOME + text + (ERASE_BELOW if len(lines[-1]) < 80 else ""), nl=False)
             ready = select.select([0, signals.descriptor], [], [], 1)[0]
             if (0 in ready and os.read(0, 64) in (b"", b"q", b"\x03", b"\x04")) or signals.ask_to_end(ready):
                 return

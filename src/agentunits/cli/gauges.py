@@ -25,7 +25,8 @@ def window_lines(fleet: Fleet, windows: list[dict[str, Any]]) -> list[str]:
     lines = []
     for window in windows:
         words = f"{window['used_percent']:3.0f}% used, resets {schedule.soon(fleet, window['resets'])}"
-        words += f" ({', '.join(window['roles'])})" * several_accounts
+        if several_accounts:
+            words += f" ({', '.join(window['roles'])})"
         name = f"{one_line(window_name(window['window']), 14):<14}"
         lines.append(f"{name}{gauge(window['used_percent'] / 100, 20)} {fit(words, terminal_width() - 35)}")
     return lines

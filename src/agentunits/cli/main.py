@@ -25,7 +25,8 @@ class Commands(click.Group):
 
     def get_command(self, ctx: click.Context, name: str) -> click.Command | None:
         if name in NAMES:
-            command: click.Command = import_module(f"agentunits.cli.commands.{name}{'_' * iskeyword(name)}").command
+            module = f"{name}_" if iskeyword(name) else name
+            command: click.Command = import_module(f"agentunits.cli.commands.{module}").command
             return command
         if not ctx.resilient_parsing and not name.startswith("-"):
             ctx.fail(f"No such command {name!r}.{did_you_mean(name, NAMES)}")

@@ -105,6 +105,10 @@ def short_name(name: str) -> str:
     return fit(name, max(terminal_width() // 4, 10))
 
 
+def paragraph(text: str) -> str:
+    return wrapped(text, 0, hang=2)
+
+
 def wrapped(text: str, indent: int, *, hang: int = 0) -> str:
     """A line that starts at column `indent`, broken between words to fit a terminal."""
     from textwrap import fill

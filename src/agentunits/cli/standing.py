@@ -14,7 +14,7 @@ from agentunits.fleet import schedule
 from agentunits.fleet.model import Fleet, Job
 from agentunits.store import ledger, live
 from agentunits.store.ledger import Ledger, Row
-from agentunits.systemd.manager import RUNNING, Manager
+from agentunits.systemd.manager import RUNNING, Manager, not_running
 from agentunits.units import removed
 
 NEEDY = ("stuck", "blocked", "failing", "stopped")
@@ -67,23 +67,18 @@ def gather(jobs: list[Job], recent: int = 1) -> list[Standing]:
         states = manager.states(fleet.name)
     if strays := [unit for unit in removed.still_loaded(fleet, states) if states[unit] in RUNNING]:
         say(f"warning: removed from the fleet file, but still running: {' '.join(strays)}. Run `agentunits apply`.")
-    nexts = {}
-    for job in jobs:
-        # Between two tries, systemd calls a host that cannot start "deactivating".
-        if (
-            manager
-            and states.get(job.unit()) == "deactivating"
-            and manager.get(job.unit(), "Result", "s", "Service") == "exit-code"
-        ):
-            states[job.unit()] = "failed"
-        timer = job.unit(".timer" if job.role.mode == "C" else "-tick.timer")
-        nexts[job] = (
-            manager.next_run(timer, calendar=bool(job.role.calendars))
-            if manager and states.get(timer) == "active"
-            else None
-        )
+    nexts = {job: _next_run(manager, job, states) for job in jobs} if manager else {}
+    # Between two tries, systemd calls a host that cannot start "deactivating".
+    for unit in (job.unit() for job in jobs if states.get(job.unit()) == "deactivating"):
+        if manager and manager.get(unit, "Result", "s", "Service") == "exit-code":
+            states[unit] = "failed"
     with ledger.opened(fleet) as book:
-        return [_of(job, book, states, nexts[job], recent) for job in jobs]
+        return [_of(job, book, states, nexts.get(job), recent) for job in jobs]
+
+
+def _next_run(manager: Manager, job: Job, states: dict[str, str]) -> float | None:
+    timer = job.unit(".timer" if job.role.mode == "C" else "-tick.timer")
+    return manager.next_run(timer, calendar=bool(job.role.calendars)) if states.get(timer) == "active" else None
 
 
 def _of(job: Job, book: Ledger, states: dict[str, str], due: float | None, recent: int) -> Standing:
@@ -99,16 +94,14 @@ def _of(job: Job, book: Ledger, states: dict[str, str], due: float | None, recen
     name, needs_person = job.role.name, state in NEEDY and job.role.enabled
     if state == "held" and reason == quota.NO_LOGIN:
         reason, needs_person = f"{reason}. Run `claude auth login`", True
-    remarks = [
-        row["text"] for row in book.rows("SELECT text FROM incidents WHERE role = ? AND key LIKE 'needs_human:%'", name)
-    ]
+    asks = book.rows("SELECT text FROM incidents WHERE role = ? AND key LIKE 'needs_human:%'", name)
+    remarks = [row["text"] for row in asks]
     needs_person |= bool(remarks)
     if denied := book.note(name, "denied"):
         remarks.append(f"denied {', '.join(denied)}")
     reason = "; ".join(filter(None, (reason, *remarks[-3:])))
-    return Standing(
-        job, state, reason, None if state == "stopped" else due, book.cycles(name, recent), said, needs_person
-    )
+    due = None if state == "stopped" else due
+    return Standing(job, state, reason, due, book.cycles(name, recent), said, needs_person)
 
 
 def _state(
@@ -116,29 +109,31 @@ def _state(
 ) -> tuple[str, str]:
     if not job.role.enabled:
         return "stopped", "enabled = false"
-    if job.role.mode == "C" and "revision" in said:
+    if job.role.mode == "C" and live.by_host(said):
         return "failing", "it still runs in A-mode. Run `agentunits apply`"
     if states.get(job.unit()) == "failed" and (job.role.mode == "A" or not book.note(job.role.name, "last_failure")):
         return "failing", f"its unit has failed. See `systemctl --user status {job.unit()}`"
     if said.get("state") in ("working", "blocked", "failing"):
         return said["state"], said["reason"]
-    if down := [unit for unit in job.standing_units if states.get(unit) not in RUNNING]:
+    if down := not_running(job.standing_units, states):
         what = down[0] if states.get(job.fleet.target) == "active" else "the fleet"
         return "stopped", f"{what} is not running. Run `agentunits apply`"
     if barrier:
         return barrier.state, barrier.reason.removeprefix(barrier.state).lstrip(": ")
     if failure := book.note(job.role.name, "last_failure"):
         return "failing", failure
-    return "waiting", said.get("reason", "").removeprefix("between cycles")
+    return "waiting", said.get("reason", "").removeprefix(live.IDLE)
 
 
 def story(row: Row) -> str:
     """What a cycle did, or why it did not, in a line."""
     if row["outcome"] not in GOOD and row["reason"]:
         return str(row["reason"])
-    remark = {NO_REPORT: "(no report) " * bool(row["tokens"]), "needs_human": "needs a person: "}.get(row["reason"], "")
-    work = " ".join(filter(None, (row["action"], row["target"]))) if row["target"] else ""
-    return f"{remark}{work}{': ' * bool(work)}{row['summary'] or ''}"
+    work = " ".join(filter(None, (row["action"], row["target"])))
+    told = f"{work}: {row['summary'] or ''}" if row["target"] else row["summary"] or ""
+    if row["reason"] == "needs_human":
+        return f"needs a person: {told}"
+    return f"(no report) {told}" if row["reason"] == NO_REPORT and row["tokens"] else told
 
 
 def tally(roles: list[Standing]) -> str:

@@ -6,7 +6,7 @@ from math import inf
 from typing import NamedTuple
 
 from agentunits.claude import environment
-from agentunits.cycle import alerts, budget, gates, quota, record, stuck, watch
+from agentunits.cycle import alerts, budget, gates, judge, quota, record, stuck, watch
 from agentunits.cycle.result import CYCLE, Result
 from agentunits.errors import Error
 from agentunits.fleet import schedule
@@ -73,9 +73,9 @@ def check(job: Job, kind: str = CYCLE, *, going: bool = False, asked: bool = Fal
             if going:
                 quota.take_probe(book, job)
             return Verdict()
-    result = Result("skipped", found.reason)
-    if kind == CYCLE:
-        record.refused(job, result)
+        result = Result("skipped", found.reason)
+        if kind == CYCLE:
+            record.refused(book, job, result)
     return Verdict(result, found.until if found.owes else inf)
 
 
@@ -85,17 +85,25 @@ def admit(job: Job, kind: str = CYCLE, queue: Callable[[], None] = lambda: None)
     if verdict.refusal or kind != CYCLE:
         return verdict
     if opens := schedule.inactive_until(job, time.time()):
-        with ledger.opened(job.fleet) as book:  # a long interval might never land inside the hours by itself
-            owed = opens if role.every or watch.has_news(book, job) else inf
-        return _refuse(job, Result("skipped", f"outside its active hours, {role.active_hours}"), owed)
+        with ledger.opened(job.fleet) as book:
+            result = _skip(book, job, f"outside its active hours, {role.active_hours}")
+            # A long interval might never land inside the hours by itself.
+            return Verdict(result, opens if role.every or watch.has_news(book, job) else inf)
     watch.let_settle(job)
     watched = watch.stamp(job)
     try:
         closed, output, saw = _gates(job)
     except (Error, OSError) as error:
-        return _refuse(job, Result("failed", str(error)), inf)
+        with ledger.opened(job.fleet) as book:
+            record.refused(book, job, result := Result("failed", str(error)))
+        return Verdict(result)
     if closed:
-        return _refuse(job, Result("skipped", closed, watched=watched), inf, gated=True)
+        with ledger.opened(job.fleet) as book:
+            result = _skip(book, job, closed)
+            budget.tally(book, job, gated=1)
+            watch.mark_seen(book, job, watched)
+            judge.gate_works(book, job)
+        return Verdict(result, watched=watched)
     queue()
     verdict = check(job, going=True)
     return verdict if verdict.refusal else Verdict(None, inf, output, saw, watched)
@@ -119,9 +127,9 @@ def _gates(job: Job) -> tuple[str, str, str]:
     return "", "\n".join(filter(None, outputs)), saw
 
 
-def _refuse(job: Job, result: Result, retry_at: float, *, gated: bool = False) -> Verdict:
+def _skip(book: Ledger, job: Job, reason: str) -> Result:
     """For want of work, or outside its hours. That is a sign of life, unless the role is stuck or held as well."""
-    with ledger.opened(job.fleet) as book:
-        alive = not barrier(book, job)
-    record.refused(job, result, alive=alive, gated=gated)
-    return Verdict(result, retry_at)
+    record.refused(book, job, result := Result("skipped", reason))
+    if not barrier(book, job):
+        alerts.ping(book, job, "")
+    return result

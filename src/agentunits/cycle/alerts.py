@@ -1,6 +1,7 @@
 """Telling a person. Alerts go to the journal at once, and to the outbox for the courier."""
 
 import json
+import shlex
 import time
 from contextlib import suppress
 
@@ -16,17 +17,16 @@ URGENT = "_urgent.json"
 
 
 def tell(
-    book: Ledger, job: Job, kind: str, text: str, fix: str = "", *, event: str = "alert", who: str | None = None
+    book: Ledger, job: Job, key: str, text: str, fix: str = "", *, event: str = "alert", who: str | None = None
 ) -> None:
-    """Say something once. `event` is "alert", "reminder" or "recovery"."""
-    fleet, who = job.fleet, job.role.name if who is None else who
-    text = f"{'still: ' * (event == 'reminder')}{one_line(text, 1000)}"
+    """Say something once. `key` is its kind, up to any colon. `event` is "alert", "reminder" or "recovery"."""
+    fleet, kind, who = job.fleet, key.partition(":")[0], job.role.name if who is None else who
+    text = ("still: " if event == "reminder" else "") + one_line(text, 1000)
+    line = f"{text}. Run: {fix}" if fix else text
     priority = journal.NOTICE if event == "recovery" else journal.ERROR
     job = job if who in (FLEET, job.role.name) else Job(fleet, Role(who))
-    book.afterwards(
-        lambda: journal.log(job, f"{text}{f'. Run: {fix}' if fix else ''}", priority, event=event, kind=kind)
-    )
-    if fleet.notify or fleet.notify_command:
+    book.afterwards(lambda: journal.log(job, line, priority, event=event, kind=kind))
+    if fleet.notifies:
         _post(book, job, message(fleet, who, kind, text, fix, event))
 
 
@@ -40,11 +40,10 @@ def trouble(book: Ledger, job: Job, key: str, text: str, fix: str, *, who: str |
     """Open an incident, and tell of it unless it is open already."""
     who = job.role.name if who is None else who
     row = book.row("SELECT told FROM incidents WHERE role = ? AND key = ?", who, key)
-    book.write(
-        "REPLACE INTO incidents VALUES (?, ?, ?, ?, ?)", who, key, text, fix, row["told"] if row else time.time()
-    )
+    told = row["told"] if row else time.time()
+    book.write("REPLACE INTO incidents VALUES (?, ?, ?, ?, ?)", who, key, text, fix, told)
     if not row:
-        tell(book, job, key.partition(":")[0], text, fix, who=who)
+        tell(book, job, key, text, fix, who=who)
 
 
 def settled(book: Ledger, job: Job, key: str, text: str = "", *, who: str | None = None) -> None:
@@ -53,7 +52,7 @@ def settled(book: Ledger, job: Job, key: str, text: str = "", *, who: str | None
     if book.row("SELECT 1 FROM incidents WHERE role = ? AND key = ?", who, key):
         book.write("DELETE FROM incidents WHERE role = ? AND key = ?", who, key)
         if text:
-            tell(book, job, key.partition(":")[0], text, event="recovery", who=who)
+            tell(book, job, key, text, event="recovery", who=who)
 
 
 def ping(book: Ledger, job: Job, signal: str) -> None:
@@ -74,7 +73,7 @@ def follow_up(book: Ledger, job: Job) -> None:
     for row in book.rows("SELECT * FROM incidents WHERE abs(? - told) >= ?", now, REMINDER):
         if row["role"] in (FLEET, *job.fleet.names):
             book.write("UPDATE incidents SET told = ? WHERE role = ? AND key = ?", now, row["role"], row["key"])
-            tell(book, job, row["key"].partition(":")[0], row["text"], row["fix"], event="reminder", who=row["role"])
+            tell(book, job, row["key"], row["text"], row["fix"], event="reminder", who=row["role"])
         else:
             settled(book, job, row["key"], who=row["role"])
     if news := book.note(FLEET, "repaired"):
@@ -94,11 +93,10 @@ def without_ledger(job: Job, error: Exception) -> None:
     journal.log(job, str(error), journal.ERROR)
     fleet, told = job.fleet, job.fleet.run_dir / "_told-of-ledger"
     with suppress(OSError), files.locked(told) as file:
-        if (fleet.notify or fleet.notify_command) and abs(time.time() - float(file.read() or 0)) >= REMINDER:
+        if fleet.notifies and abs(time.time() - float(file.read() or 0)) >= REMINDER:
             file.seek(0)
             file.write(f"{time.time():.0f}")
-            alert = message(
-                fleet, FLEET, "storage", one_line(f"cycles cannot be recorded: {error}"), f"df -h {fleet.state_dir}"
-            )
+            text = one_line(f"cycles cannot be recorded: {error}")
+            alert = message(fleet, FLEET, "storage", text, f"df -h {shlex.quote(fleet.state_dir)}")
             files.write(fleet.run_dir / URGENT, json.dumps(alert), durable=False)
             transient.run(fleet, "deliver")

@@ -13,6 +13,7 @@ from agentunits.store.state import State
 from agentunits.text import one_line
 
 SHOWN_HISTORY = 10
+LIMIT = f"{state.MAX_CONTEXT_BYTES // 1000} kB"
 
 INTRODUCTION = """\
 # This is one cycle of an unattended role
@@ -23,7 +24,7 @@ Below are the context that you saved and your latest cycles. Do not redo what th
 End by calling StructuredOutput, in place of a closing message. Its result is "done" if you did something,
 "idle" if there was nothing to do, "failed" if you tried and it did not work, and "needs_human" if only a person
 can go on. Give a context only if the next cycle should know something new; it replaces the old one whole,
-and must stay under {limit} kB.
+and must stay under {limit}.
 
 Context: {context}
 
@@ -41,14 +42,14 @@ def recall(job: Job, fallback: State | None = None) -> State:
 
 def compose(job: Job, before: State) -> str:
     if state.too_large(before["context"]):
-        raise Error(f"the context in {state.path(job)} is larger than {state.MAX_CONTEXT_BYTES // 1000} kB. Shorten it")
+        raise Error(f"the context in {state.path(job)} is larger than {LIMIT}. Shorten it")
     with ledger.opened(job.fleet) as book:
         advice = stuck.advice(book, job)
     history = [json.dumps(entry, ensure_ascii=False)[:2000] for entry in before["history"][-SHOWN_HISTORY:]]
     text = INTRODUCTION.format(
         role=job.role.name,
         now=f"{schedule.local(job.fleet, time.time()):%A %Y-%m-%d %H:%M}",
-        limit=state.MAX_CONTEXT_BYTES // 1000,
+        limit=LIMIT,
         context=json.dumps(before["context"], ensure_ascii=False),
         history="\n".join(history) or "(none)",
     )
@@ -61,9 +62,7 @@ def hand_on(job: Job, before: State, started: float, result: Result) -> None:
     if report and report.context is not None:
         if state.too_large(report.context):
             result.outcome, result.report = "failed", None
-            result.reason = (
-                f"its new context was larger than {state.MAX_CONTEXT_BYTES // 1000} kB, so the old one stays"
-            )
+            result.reason = f"its new context was larger than {LIMIT}, so the old one stays"
         else:
             now["context"] = state.merge(before["context"], now["context"], report.context)
     entry = {"time": schedule.iso(job.fleet, started), "outcome": result.outcome, "reason": one_line(result.reason)}

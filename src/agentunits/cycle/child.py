@@ -82,7 +82,8 @@ class Child:
         handle, partial = self._streams[descriptor]
         if not (data := os.read(descriptor, 2**20)):
             del self._streams[descriptor]
-        *ends, rest = (data or b"\n" * bool(partial)).split(b"\n")
+            data = b"\n" if partial else b""
+        *ends, rest = data.split(b"\n")
         for end in ends:
             line = bytes(partial) + end
             partial.clear()

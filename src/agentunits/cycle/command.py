@@ -26,9 +26,8 @@ def run(job: Job, env: dict[str, str], turn: Turn, gate_output: str) -> Result:
         nonlocal logged
         text = line[: 10 * journal.MAX_MESSAGE].decode(errors="replace").rstrip()
         if text and (logged := logged + 1) <= MAX_LOGGED_LINES + 1:
-            journal.log(
-                job, text if logged <= MAX_LOGGED_LINES else "(the rest is not logged)", priority, event="output"
-            )
+            message = text if logged <= MAX_LOGGED_LINES else "(the rest is not logged)"
+            journal.log(job, message, priority, event="output")
         return text
 
     def out(line: bytes) -> None:
@@ -38,9 +37,8 @@ def run(job: Job, env: dict[str, str], turn: Turn, gate_output: str) -> Result:
         nonlocal complaint
         complaint = log(line, journal.WARNING) or complaint
 
-    code = Child(sandbox.confine(job, role.command, env, purpose="command"), role.workdir, env).wait(
-        role.timeout, out, err
-    )
+    argv = sandbox.confine(job, role.command, env, purpose="command")
+    code = Child(argv, role.workdir, env).wait(role.timeout, out, err)
     try:
         report = parse_report(state.read_object(report_file))
         turn.usd, result = report.usd, reported(report, turn)

@@ -102,17 +102,16 @@ def _apprise(fleet: Fleet, address: str, alert: Message) -> None:
     title = f"{'/'.join(filter(None, (alert['fleet'], alert['role'])))}: {alert['kind'].replace('_', ' ')}"
     over = alert["event"] == "recovery"
     body = alert["message"] + (f"\nRun: {alert['command']}" if alert["command"] else "")
-    kind = "success" if over else "warning"
-    if not service(fleet, address).notify(body, title + " is over" * over, notify_type=kind, body_format="text"):
+    title, kind = (f"{title} is over", "success") if over else (title, "warning")
+    if not service(fleet, address).notify(body, title, notify_type=kind, body_format="text"):
         raise Error("the service did not take the alert")
 
 
 def _command(fleet: Fleet, address: str, alert: Message) -> None:
     env = {**os.environ, **fleet.shell_env, **envfile.read(filter(os.path.exists, fleet.env_files))}
     folder = Path(fleet.source).parent
-    child = Child(
-        ["/bin/sh", "-c", address], str(folder if folder.is_dir() else "/"), env, json.dumps(alert).encode() + b"\n"
-    )
+    workdir = str(folder) if folder.is_dir() else "/"
+    child = Child(["/bin/sh", "-c", address], workdir, env, json.dumps(alert).encode() + b"\n")
     code = child.wait(TIMEOUT, lambda _: None, lambda _: None)
     if code != 0:
         raise Error(f"it took longer than {TIMEOUT}s" if code is None else f"it {ending(code)}")

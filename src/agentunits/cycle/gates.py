@@ -22,14 +22,17 @@ class Output(NamedTuple):
 
 def run(job: Job, key: str, env: dict[str, str], accepted: tuple[int, ...]) -> Output:
     """Any other exit code than those accepted, or a timeout, is an error: a broken gate must not look closed."""
-    head, sums, complaint = bytearray(), [0, 0], [b""]
+    head, checksum, size, complaint = b"", 0, 0, b""
 
     def take(line: bytes) -> None:
-        head.extend((line + b"\n")[: max(MAX_OUTPUT - len(head), 0)])
-        sums[:] = zlib.crc32(line + b"\n", sums[0]), sums[1] + len(line) + 1
+        nonlocal head, checksum, size
+        line += b"\n"
+        head += line[: max(MAX_OUTPUT - size, 0)]
+        checksum, size = zlib.crc32(line, checksum), size + len(line)
 
     def complain(line: bytes) -> None:
-        complaint[0] = line[:40_000] or complaint[0]
+        nonlocal complaint
+        complaint = line[:40_000] or complaint
 
     limit = min(TIMEOUT, job.role.timeout)
     # In the sandbox too, or the agent could get out by changing a script that its gate runs.
@@ -38,9 +41,9 @@ def run(job: Job, key: str, env: dict[str, str], accepted: tuple[int, ...]) -> O
     if code is None:
         raise Error(f"the gate `{key}` took longer than {span(limit)}")
     if code not in accepted:
-        raise Error(f"the gate `{key}` {ending(code)}: {one_line(complaint[0].decode(errors='replace'))}".rstrip(": "))
-    cut = f"\n(cut: {sums[1]:,} bytes in all)" if sums[1] > MAX_OUTPUT else ""
-    return Output(code, head.decode(errors="replace").strip() + cut, f"{sums[0]:08x}-{sums[1]}")
+        raise Error(f"the gate `{key}` {ending(code)}: {one_line(complaint.decode(errors='replace'))}".rstrip(": "))
+    cut = f"\n(cut: {size:,} bytes in all)" if size > MAX_OUTPUT else ""
+    return Output(code, head.decode(errors="replace").strip() + cut, f"{checksum:08x}-{size}")
 
 
 def as_data(output: str) -> str:

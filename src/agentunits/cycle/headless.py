@@ -76,7 +76,7 @@ class Headless:
                 self._subagents.add(task)
             case {"subtype": "task_notification", "task_id": task}:
                 self._subagents.discard(task)
-        if self._turn.overage and self._goes_on and self._job.role.billing == "subscription":
+        if self._turn.overage and self._goes_on and self._job.role.on_subscription:
             self._refusal = ON_OVERAGE
         if event.get("type") in ("assistant", "rate_limit_event"):
             with suppress(Error, OSError), ledger.opened(self._job.fleet) as book:
@@ -91,7 +91,7 @@ class Headless:
         """Stop at once what would only spend tokens."""
         role = self._job.role
         self._refusal = launch.failed_server(self._job, self._turn.failed_servers)
-        if role.billing == "subscription" and (source := init.get("apiKeySource", "none")) != "none":
+        if role.on_subscription and (source := init.get("apiKeySource", "none")) != "none":
             self._refusal = f'claude picked up an API key ({source}). Remove it, or set billing = "api"'
         if role.slash_command and role.slash_command not in init.get("slash_commands", [role.slash_command]):
             self._turn.unknown_command = role.slash_command

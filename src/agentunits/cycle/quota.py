@@ -12,6 +12,7 @@ from agentunits.cycle import alerts
 from agentunits.cycle.result import GOOD, Result
 from agentunits.fleet import schedule
 from agentunits.fleet.model import Job
+from agentunits.store import ledger
 from agentunits.store.ledger import FLEET, Ledger, Row
 from agentunits.text import span
 
@@ -28,12 +29,15 @@ class Hold(NamedTuple):
     until: float
 
 
-def identify(book: Ledger, job: Job, env: dict[str, str]) -> None:
+def identify(job: Job, env: dict[str, str]) -> None:
     """Note whose quota the role spends, so that this is known without its environment."""
     keys = ("CLAUDE_CODE_OAUTH_TOKEN", *(environment.API_BILLING if job.role.billing == "api" else ()))
     traits = (job.role.billing, os.path.realpath(environment.config_dir(env)), [env.get(key) or "" for key in keys])
     account = f"{job.role.billing}-{zlib.crc32(repr(traits).encode()):08x}"
-    if book.note(job.role.name, "account") != (note := [account, str(environment.credentials_file(env))]):
+    note = [account, str(environment.credentials_file(env))]
+    with ledger.opened(job.fleet) as book:
+        if book.note(job.role.name, "account") == note:
+            return
         book.set_note(job.role.name, "account", note)
         in_use = {book.note(name, "account", [""])[0] for name in job.fleet.names}
         for hold in book.rows("SELECT * FROM holds"):
@@ -78,35 +82,36 @@ def _describe(job: Job, hold: Row) -> str:
     if hold["kind"] == LOGIN:
         return NO_LOGIN
     cause = ON_OVERAGE if hold["kind"] == OVERAGE else f"{window_name(hold['kind'])} limit"
-    return (
-        f"{cause}, with no known end" if hold["probes"] else f"{cause} until {schedule.soon(job.fleet, hold['until'])}"
-    )
+    if hold["probes"]:
+        return f"{cause}, with no known end"
+    return f"{cause} until {schedule.soon(job.fleet, hold['until'])}"
 
 
 def holds(book: Ledger, job: Job) -> Iterator[Hold]:
     """All that bear on the role. One whose end has passed lets it go; that turn is a probe, if the end was a guess."""
     order, now = job.fleet.by_priority, time.time()
-    turn = SPREAD * (order.index(job.role.name) if job.role.name in order else 0)
+    stagger = SPREAD * (order.index(job.role.name) if job.role.name in order else 0)
     for hold in _holds(book, job):
         logged_in_anew = hold["kind"] == LOGIN and _login_stamp(book, job) != hold["login"]
-        if hold["probes"] or hold["until"] + turn > now:
-            yield Hold(_describe(job, hold), 0 if logged_in_anew else hold["until"] + turn)
+        if hold["probes"] or hold["until"] + stagger > now:
+            yield Hold(_describe(job, hold), 0 if logged_in_anew else hold["until"] + stagger)
     share = job.fleet.reserve * RESERVE_FACTOR[job.role.priority]
-    for window in book.rows("SELECT * FROM windows WHERE account = ? AND resets > ?", account(book, job), now - turn):
+    query = "SELECT * FROM windows WHERE account = ? AND resets > ?"
+    for window in book.rows(query, account(book, job), now - stagger):
         if window["used"] >= 100 - share and _family(window["name"]) in ("", _model(book, job)):
             when = schedule.soon(job.fleet, window["resets"])
             cause = f"{window['used']:.0f}% of the {window_name(window['name'])} window is used"
-            yield Hold(f"{'reserve ' * (window['used'] < 100)}until {when}: {cause}", window["resets"] + turn)
+            until = "reserve until" if window["used"] < 100 else "until"
+            yield Hold(f"{until} {when}: {cause}", window["resets"] + stagger)
 
 
 def take_probe(book: Ledger, job: Job) -> None:
     """The role is about to go. If it does so as a probe, all others must wait for the next one."""
     for hold in _holds(book, job):
-        if probes := hold["probes"] and hold["probes"] + 1:
+        if hold["probes"]:
+            probes, login = hold["probes"] + 1, _login_stamp(book, job)
             update = "UPDATE holds SET probes = ?, until = ?, login = ? WHERE account = ? AND kind = ?"
-            book.write(
-                update, probes, time.time() + _probe_gap(probes), _login_stamp(book, job), hold["account"], hold["kind"]
-            )
+            book.write(update, probes, time.time() + _probe_gap(probes), login, hold["account"], hold["kind"])
 
 
 def _incident(hold: Row) -> str:
@@ -132,7 +137,7 @@ def observe(book: Ledger, job: Job, turn: Turn) -> None:
         book.write("REPLACE INTO windows VALUES (?, ?, ?, ?)", whose, name, used, resets)
     if WEEKLY in windows:
         _mind_the_week(book, job, *windows[WEEKLY])
-    if whose and turn.overage and not turn.overage_passed_on and job.role.billing == "subscription":
+    if whose and turn.overage and not turn.overage_passed_on and job.role.on_subscription:
         book.afterwards(lambda: setattr(turn, "overage_passed_on", True))
         fullest = book.row("SELECT resets FROM windows WHERE account = ? ORDER BY used DESC", whose)
         _hold(book, job, OVERAGE, "", (turn.rejection or {}).get("resetsAt") or (fullest[0] if fullest else 0))
@@ -162,16 +167,8 @@ def _hold(book: Ledger, job: Job, kind: str, model: str, resets: float) -> None:
     old = book.row("SELECT * FROM holds WHERE account = ? AND kind = ?", whose, kind)
     probes = 0 if now < resets < now + WEEK + 86400 else max(old["probes"] if old else 0, 1)
     until = now + _probe_gap(probes) if probes else resets
-    book.write(
-        "REPLACE INTO holds VALUES (?, ?, ?, ?, ?, ?, ?)",
-        whose,
-        kind,
-        model,
-        now,
-        until,
-        probes,
-        _login_stamp(book, job),
-    )
+    login = _login_stamp(book, job)
+    book.write("REPLACE INTO holds VALUES (?, ?, ?, ?, ?, ?, ?)", whose, kind, model, now, until, probes, login)
     [hold] = book.rows("SELECT * FROM holds WHERE account = ? AND kind = ?", whose, kind)
     roles = f"{model} roles" if model else "roles"
     text = f"{_describe(job, hold)}. The {roles} on {job.role.name}'s account are held, and will go on by themselves"

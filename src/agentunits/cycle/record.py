@@ -3,8 +3,8 @@
 import time
 
 from agentunits.claude.turn import Turn
-from agentunits.cycle import alerts, budget, quota, watch
-from agentunits.cycle.judge import gate_works, judge
+from agentunits.cycle import alerts, budget, quota
+from agentunits.cycle.judge import judge
 from agentunits.cycle.result import BAD, CYCLE, REFUSED, Result
 from agentunits.fleet.model import Job
 from agentunits.store import ledger
@@ -28,12 +28,16 @@ def begin(job: Job, kind: str = CYCLE, started: float = 0) -> float:
 
 
 def _open(book: Ledger, job: Job, kind: str, started: float) -> float:
-    book.write("DELETE FROM notes WHERE role = ? AND name = 'wake'", job.role.name)
+    book.set_note(job.role.name, "wake", None)
     # A few at a time: this never takes long, and a clock that is briefly wrong cannot wipe the history.
     old = "SELECT role, started FROM turns WHERE started < ? ORDER BY started LIMIT 20"
     book.write(f"DELETE FROM turns WHERE (role, started) IN ({old})", started - KEPT_DAYS * 86400)
-    book.write("INSERT OR IGNORE INTO turns (role, started, kind) VALUES (?, ?, ?)", job.role.name, started, kind)
+    _insert(book, job, kind, started)
     return started
+
+
+def _insert(book: Ledger, job: Job, kind: str, started: float) -> None:
+    book.write("INSERT OR IGNORE INTO turns (role, started, kind) VALUES (?, ?, ?)", job.role.name, started, kind)
 
 
 def spend(book: Ledger, job: Job, started: float, turn: Turn) -> None:
@@ -53,15 +57,14 @@ def finish(job: Job, started: float, result: Result, kind: str = CYCLE) -> None:
 
     def record(book: Ledger) -> None:
         if job.role.mode == "A":  # its turn goes ahead even if the disk is too full to open the row
-            _open(book, job, kind, started)
-        if job.role.mode == "C" and result.turn.result is None and not result.turn.usd:
+            _insert(book, job, kind, started)
+        elif result.turn.result is None and not result.turn.usd:
             result.turn.usd = _estimate(book, job, started, result.turn)
         _close(book, job, started, result)
         spend(book, job, started, result.turn)
-        if kind == CYCLE:  # one that the API refused has used nothing of the budget
-            budget.tally(
-                book, job, idle=result.outcome == "idle", cycles=-(result.outcome in REFUSED and not result.turn.tokens)
-            )
+        if kind == CYCLE:
+            refunded = result.outcome in REFUSED and not result.turn.tokens  # it has used nothing of the budget
+            budget.tally(book, job, idle=int(result.outcome == "idle"), cycles=-1 if refunded else 0)
         quota.judge(book, job, result, started)
         judge(book, job, result, kind)
 
@@ -74,19 +77,12 @@ def _estimate(book: Ledger, job: Job, started: float, turn: Turn) -> float:
     return float(max(turn.tokens, row["tokens"] if row else 0) * budget.price(book, job))
 
 
-def refused(job: Job, result: Result, *, alive: bool = False, gated: bool = False) -> None:
-    """A cycle that never reached the model. `alive` makes its skip a sign of life."""
+def refused(book: Ledger, job: Job, result: Result) -> None:
+    """A cycle that never reached the model."""
     _log(job, CYCLE, result, 0)
-    with ledger.opened(job.fleet) as book:
-        _close(book, job, _open(book, job, CYCLE, time.time()), result)
-        if result.outcome != "skipped":
-            judge(book, job, result, CYCLE)
-        elif alive:
-            alerts.ping(book, job, "")
-        if gated:
-            budget.tally(book, job, gated=1)
-            watch.mark_seen(book, job, result.watched)
-            gate_works(book, job)
+    _close(book, job, _open(book, job, CYCLE, time.time()), result)
+    if result.outcome != "skipped":
+        judge(book, job, result, CYCLE)
 
 
 def _log(job: Job, kind: str, result: Result, seconds: float) -> None:
@@ -107,17 +103,16 @@ def _close(book: Ledger, job: Job, started: float, result: Result) -> None:
     }
     if result.report:
         columns |= {name: getattr(result.report, name) for name in ("action", "target", "result")}
-    update = (
-        f"UPDATE turns SET seconds = ?, {', '.join(f'{name} = ?' for name in columns)} WHERE role = ? AND started = ?"
-    )
+    settings = ", ".join(f"{name} = ?" for name in columns)
+    update = f"UPDATE turns SET seconds = ?, {settings} WHERE role = ? AND started = ?"
     seconds = max(time.time() - started, 0)
     book.write(update, seconds, *(value or None for value in columns.values()), job.role.name, started)
 
 
-def close_abandoned(job: Job, result: Result) -> None:
+def close_abandoned(job: Job, result: Result | None = None) -> None:
     """Finish the row of a turn whose process died before it could."""
     with ledger.opened(job.fleet) as book:
         latest = book.rows("SELECT * FROM turns WHERE role = ? ORDER BY started DESC LIMIT 20", job.role.name)
     for row in latest:
         if row["outcome"] is None:
-            finish(job, row["started"], result, row["kind"])
+            finish(job, row["started"], result or Result("interrupted", NEVER_ENDED), row["kind"])

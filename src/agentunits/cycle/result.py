@@ -1,6 +1,5 @@
 """How a turn ended, and the report that a C cycle ends with."""
 
-from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 from agentunits.claude.turn import Turn
@@ -47,14 +46,11 @@ def parse_report(data: dict[str, Any]) -> Report:
     return Report(one_line(action, 100), one_line(target, 200), one_line(summary, 500), result, context, usd)
 
 
-@dataclass(eq=False, repr=False)
 class Result:
-    outcome: str
-    reason: str = ""
-    turn: Turn = field(default_factory=Turn)
-    report: Report | None = None
-    gate_saw: str = ""  # a checksum of the output of when_changed
-    watched: int = 0  # the latest change in the watched paths, as the cycle began
+    def __init__(self, outcome: str, reason: str = "", turn: Turn | None = None, report: Report | None = None) -> None:
+        self.outcome, self.reason, self.turn, self.report = outcome, reason, turn or Turn(), report
+        self.gate_saw = ""  # a checksum of the output of when_changed
+        self.watched = 0  # the latest change in the watched paths, as the cycle began
 
     @property
     def summary(self) -> str:

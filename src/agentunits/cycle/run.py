@@ -1,28 +1,16 @@
 """One C-mode cycle, from the start of its unit to its record."""
 
-import signal
 import time
 from contextlib import suppress
-from math import inf
 
 from agentunits.claude import environment
 from agentunits.claude.turn import Turn
-from agentunits.cycle import admit, alerts, briefing, gates, heartbeat, quota, record, slots, spacing, wake
+from agentunits.cycle import admit, alerts, briefing, gates, heartbeat, quota, record, slots, spacing, stopping, wake
 from agentunits.cycle.result import BAD, Result
+from agentunits.cycle.stopping import STOPPED, Stopped
 from agentunits.errors import Error
 from agentunits.fleet.model import Job
-from agentunits.store import ledger, live, state
-
-STOPPED = "stopped from outside"
-
-
-class Stopped(BaseException):
-    pass
-
-
-def _stop(*_: object) -> None:
-    signal.signal(signal.SIGTERM, signal.SIG_IGN)
-    raise Stopped
+from agentunits.store import live, state
 
 
 def _waiting(job: Job, reason: str, seconds: float) -> None:
@@ -41,15 +29,15 @@ def cycle(job: Job) -> int:
 
 def _cycle(job: Job) -> int:
     _waiting(job, "about to start", 2 * gates.TIMEOUT)
-    record.close_abandoned(job, Result("interrupted", record.NEVER_ENDED))
+    record.close_abandoned(job)
     try:
-        signal.signal(signal.SIGTERM, _stop)
+        stopping.allow()
         if job.role.prompt:
-            with suppress(Error), ledger.opened(job.fleet) as book:  # a bad env_file fails the cycle further on
-                quota.identify(book, job, environment.of_role(job))
+            with suppress(Error):  # a bad env_file fails the cycle further on
+                quota.identify(job, environment.of_role(job))
         verdict = admit.admit(job, queue=lambda: _queue(job))
         result = verdict.refusal or _run(job, verdict)
-        signal.signal(signal.SIGTERM, signal.SIG_IGN)
+        stopping.forbid()
     except Stopped:
         return 0
     if result.reason != STOPPED:
@@ -78,7 +66,7 @@ def _run(job: Job, verdict: admit.Verdict) -> Result:
             result = Result("failed", str(error), turn)
         except Exception as error:  # claude's events change from week to week
             result = Result("failed", f"agentunits could not follow the cycle: {error!r}", turn)
-        signal.signal(signal.SIGTERM, signal.SIG_IGN)
+        stopping.forbid()
     except Stopped:
         result = Result("interrupted", STOPPED, turn)
     if before:
@@ -102,20 +90,3 @@ def _work(job: Job, started: float, turn: Turn, before: state.State | None, gate
 
     parts = (briefing.compose(job, before) if before else "", gates.as_data(gate_output))
     return Headless(job, started, turn).run(env, "\n\n".join(filter(None, parts)))
-
-
-def killed(job: Job, how: str) -> int:
-    """After a service of either mode died without a word. `how` is systemd's $SERVICE_RESULT."""
-    by_systemd = {
-        "timeout": "systemd killed it, as it did not end in time",
-        "watchdog": "systemd killed it, as it froze",
-        "oom-kill": "it ran out of memory and was killed",
-    }.get(how)
-    outcome = "timeout" if how in ("timeout", "watchdog") else "failed"
-    record.close_abandoned(job, result := Result(outcome, by_systemd or "its process was killed"))
-    if job.role.mode == "C":
-        wake.plan(job, result, inf)
-    if by_systemd:
-        with ledger.opened(job.fleet) as book:
-            alerts.trouble(book, job, "killed", by_systemd, f"agentunits logs {job.role.name}")
-    return 0

@@ -34,11 +34,8 @@ def judge(book: Ledger, job: Job, result: Result) -> None:
         steps = [*book.note(role.name, "steps", []), (report.result, report.action, report.target)]
         book.set_note(role.name, "steps", steps[-max(role.stuck_after, 4) :])
         failing = rut(steps, "failed", role.stuck_after)
-        repeating = (
-            rut(steps, "done", max(role.stuck_after, 2))
-            if role.on_repeat != "ignore" and (report.action or report.target)
-            else ""
-        )
+        if role.on_repeat != "ignore" and (report.action or report.target):
+            repeating = rut(steps, "done", max(role.stuck_after, 2))
         book.set_note(role.name, "repeating", repeating or None)
     if repeating and role.on_repeat == "warn":
         alerts.trouble(book, job, "repeating", f"it repeats itself: {repeating}", f"agentunits history {role.name}")

@@ -72,11 +72,9 @@ def to_calendars(line: str, zone: str = "") -> list[str]:
     either = not texts[2].startswith("*") and not texts[4].startswith("*")
     if not (either or day_exists):
         raise ValueError("never fires: none of its months has such a day.")
-    calendars = (
-        [f"*-{month}-{day} {time}"] * day_exists + [f"{names}*-{month}-* {time}"]
-        if either
-        else [f"{names}*-{month}-{day} {time}"]
-    )
+    calendars = [f"{names}*-{month}-{'*' if either else day} {time}"]
+    if either and day_exists:
+        calendars.insert(0, f"*-{month}-{day} {time}")
     # When the clocks jump over a job's fixed time, cron runs it after the jump, and systemd not at all.
     for lost in [] if texts[0].startswith("*") or texts[1].startswith("*") else _lost_minutes(zone):
         on_day = (any if either else all)((lost[0].day in days, lost[0].isoweekday() % 7 in weekdays))

@@ -5,7 +5,6 @@ import re
 import sys
 import tomllib
 from collections.abc import Iterator
-from dataclasses import fields, replace
 from itertools import pairwise
 from pathlib import Path
 from typing import Any
@@ -13,15 +12,15 @@ from typing import Any
 from agentunits import paths
 from agentunits.errors import BadInput, did_you_mean
 from agentunits.fleet import cron, rules, schedule, values
-from agentunits.fleet.lines import KeyPath, Lines
-from agentunits.fleet.model import Fleet, Job, Role
+from agentunits.fleet.lines import KeyPath, Lines, explain
+from agentunits.fleet.model import Fleet, Job, Key, Role, keys_of
 from agentunits.text import UNDECODED, printable
 
 MAX_FILE_BYTES = 2_000_000
 MAX_ROLES = 500
+LOADING_FLAG = re.compile("--(settings|mcp-config|plugin-dir|agents|.*-file)")
 
-FLEET_KEYS = {each.name: each.metadata for each in fields(Fleet) if each.metadata}
-ROLE_KEYS = {each.name: each.metadata for each in fields(Role) if each.metadata}
+FLEET_KEYS, ROLE_KEYS = keys_of(Fleet), keys_of(Role)
 
 
 def read_text(path: Path, *, from_stdin: bool = False) -> str:
@@ -52,11 +51,7 @@ def _shell_env() -> dict[str, str]:
 
 def _loaded_by_args(role: Role) -> list[str]:
     words = [part for word in role.args for part in (word.split("=", 1) if word.startswith("--") else [word])]
-    named = (
-        value
-        for flag, value in pairwise(words)
-        if re.fullmatch("--(settings|mcp-config|plugin-dir|agents|.*-file)", flag)
-    )
+    named = [value for flag, value in pairwise(words) if LOADING_FLAG.fullmatch(flag)]
     return list(filter(os.path.exists, (os.path.join(role.workdir, os.path.expanduser(value)) for value in named)))
 
 
@@ -85,24 +80,7 @@ class Loader:
         )
         slots = schedule.clear_slots(fleet)
         roles = [self._role(name, table, defaults, slots, fleet.timezone) for name, table in tables.items()]
-        shared = [path for path in defaults.get("env_file") or () if "{role}" not in path]
-        env_files = [path for role in roles if role.enabled for path in role.env_file]
-        env_files += self._resolve("", "env_file", shared)  # last, so that the defaults' values win
-        fleet = replace(
-            fleet,
-            state_dir=str(paths.state_root() / fleet.name),
-            by_priority=tuple(
-                role.name for level in ("high", "normal", "low") for role in roles if role.priority == level
-            ),
-            env_files=tuple(dict.fromkeys(env_files[::-1]))[::-1],
-        )
-        if any(role.sandbox for role in roles):
-            enabled = [role for role in roles if role.enabled]
-            read_at_start = dict.fromkeys(
-                path for role in enabled for path in (*role.env_file, *role.mcp_config, *_loaded_by_args(role))
-            )
-            workdirs = {role.name: role.workdir for role in enabled}
-            fleet = replace(fleet, workdirs=workdirs, read_at_start=tuple(read_at_start))
+        fleet = self._completed(fleet, roles, defaults)
         for path in (fleet.source, fleet.state_dir, fleet.unit_dir, fleet.python, *fleet.shell_env.values()):
             if UNDECODED.search(path):
                 raise BadInput(f"systemd takes only UTF-8 paths, and this is not one: {path}")
@@ -112,6 +90,24 @@ class Loader:
         if self.problems:
             raise BadInput("\n".join(self.describe(list(self.problems))))
         return jobs
+
+    def _completed(self, fleet: Fleet, roles: list[Role], defaults: dict[str, Any]) -> Fleet:
+        """With what each role must know of the others."""
+        enabled = [role for role in roles if role.enabled]
+        shared = [path for path in defaults.get("env_file") or () if "{role}" not in path]
+        env_files = [path for role in enabled for path in role.env_file]
+        env_files += self._resolve("", "env_file", shared)  # last, so that the defaults' values win
+        ranked = sorted(roles, key=lambda role: ("high", "normal", "low").index(role.priority))
+        fleet = fleet._replace(
+            state_dir=str(paths.state_root() / fleet.name),
+            by_priority=tuple(role.name for role in ranked),
+            env_files=tuple(dict.fromkeys(env_files[::-1]))[::-1],
+        )
+        if not any(role.sandbox for role in roles):
+            return fleet
+        read = (path for role in enabled for path in (*role.env_file, *role.mcp_config, *_loaded_by_args(role)))
+        workdirs = {role.name: role.workdir for role in enabled}
+        return fleet._replace(workdirs=workdirs, read_at_start=tuple(dict.fromkeys(read)))
 
     def where(self, role: str, key: str) -> KeyPath:
         """The place that gave a role this key."""
@@ -131,18 +127,7 @@ class Loader:
         except RecursionError:
             raise BadInput(f"{self.path}: is nested too deeply.") from None
         except ValueError as error:
-            lines = self.text.split("\n")
-            found = re.search(r"line (\d+)", str(error))
-            number = int(found[1]) if found else len(lines)
-            hint = "Text needs straight quotes, and true and false are lower-case."
-            if UNDECODED.search(lines[number - 1]) or "\0" in self.text:
-                hint = "The file is not UTF-8 text. Save it as UTF-8."
-            elif odd := re.search("[\u00a0\u2018\u2019\u201c\u201d\u200b\u202f\ufeff]", lines[number - 1]):
-                hint = f"The line has a typographic quote or space (U+{ord(odd[0]):04X}). Retype it."
-            elif re.search("twice|overwrite", str(error)):
-                hint = "Each key and table may appear once."
-            elif "\\" in lines[number - 1]:
-                hint = "A backslash stays as it is only in 'single quotes'."
+            number, hint = explain(self.text, error)
             raise BadInput(printable(f"{self.path}:{number}: not valid TOML: {error}. {hint}")) from None
 
     def _table(self, table: object, where: KeyPath, known: list[str]) -> dict[str, Any]:
@@ -165,12 +150,12 @@ class Loader:
                 self._fail((*where, written), f"unknown key.{hint}")
         return clean
 
-    def _values(self, table: object, where: KeyPath, keys: dict[str, Any]) -> dict[str, Any]:
+    def _values(self, table: object, where: KeyPath, keys: dict[str, Key]) -> dict[str, Any]:
         """The table's values, parsed. A bad one becomes None, so that it is not also called missing."""
         parsed = self._table(table, where, list(keys))
         for name, value in parsed.items():
             try:
-                parsed[name] = values.KINDS[keys[name]["kind"]].parse(value)
+                parsed[name] = values.KINDS[keys[name].kind].parse(value)
             except ValueError as error:
                 parsed[name] = None
                 self._fail((*where, name), str(error))
@@ -185,9 +170,9 @@ class Loader:
         own = self._values(table, where, ROLE_KEYS)
         mode = own.get("mode", defaults.get("mode")) or ""
         for key in own:
-            if mode not in ROLE_KEYS[key]["modes"]:
-                self._fail((*where, key), f"applies only to {ROLE_KEYS[key]['modes']}-mode roles. Remove it.")
-        given = {key: value for key, value in defaults.items() if mode in ROLE_KEYS[key]["modes"]}
+            if mode not in ROLE_KEYS[key].modes:
+                self._fail((*where, key), f"applies only to {ROLE_KEYS[key].modes}-mode roles. Remove it.")
+        given = {key: value for key, value in defaults.items() if mode in ROLE_KEYS[key].modes}
         for group in rules.ALTERNATIVES:
             if own.keys() & group:
                 given = {key: value for key, value in given.items() if key not in group}
@@ -204,12 +189,12 @@ class Loader:
         role = Role(name, **{key: self._resolve(name, key, value) for key, value in usable.items()})
         try:
             calendars = cron.to_calendars(role.cron, zone) if role.cron else []
-            role = replace(role, calendars=(cron.calendar(role.calendar, zone),) if role.calendar else tuple(calendars))
+            role = role._replace(calendars=(cron.calendar(role.calendar, zone),) if role.calendar else tuple(calendars))
         except ValueError as error:
             self._fail(self.where(name, "cron" if role.cron else "calendar"), str(error))
         if mode == "A":
             slot = next(slots)
-            role = replace(role, clear_at=role.clear_at or slot, clock=role.clock or schedule.default_clock(role))
+            role = role._replace(clear_at=role.clear_at or slot, clock=role.clock or schedule.default_clock(role))
         for key, message in rules.of_role(role, set(given)) if isinstance(table, dict) else ():
             if given.get(key, "") is not None:
                 self._fail(self.where(name, key), message)
@@ -222,7 +207,7 @@ class Loader:
             expanded = os.path.expanduser(path.replace("{role}", role))
             return os.path.normpath(os.path.join(os.path.dirname(self.source), expanded))
 
-        kind = ROLE_KEYS[key]["kind"]
+        kind = ROLE_KEYS[key].kind
         if kind == "command":
             return (absolute(value[0]), *value[1:]) if value[0].startswith("~") else value
         if kind == "paths":

@@ -46,9 +46,8 @@ def iso(fleet: Fleet, moment: float) -> str:
 
 def soon(fleet: Fleet, moment: float) -> str:
     """A moment within about a week, for a person."""
-    return local(fleet, moment).strftime(
-        "%H:%M" if day(fleet, moment) == day(fleet, datetime.now().timestamp()) else "%a %H:%M"
-    )
+    is_today = day(fleet, moment) == day(fleet, datetime.now().timestamp())
+    return local(fleet, moment).strftime("%H:%M" if is_today else "%a %H:%M")
 
 
 def around(fleet: Fleet, time_of_day: str, now: float) -> tuple[float, float]:

@@ -1,7 +1,6 @@
 """The resolved copy of a fleet that units and commands read, so that a half-edited file breaks nothing."""
 
 import tomllib
-from dataclasses import MISSING, fields
 from pathlib import Path
 from typing import Any
 
@@ -24,8 +23,12 @@ def path(job: Job) -> Path:
 
 def settings(item: Fleet | Role) -> dict[str, Any]:
     """What differs from the defaults."""
-    pairs = ((each, getattr(item, each.name)) for each in fields(item))
-    return {each.name: value for each, value in pairs if value != ({} if each.default is MISSING else each.default)}
+    return {name: value for name, value in item._asdict().items() if value != item._field_defaults.get(name)}
+
+
+def command(fleet: Fleet, verb: str, role: str = "", snapshots: Path | None = None) -> list[str]:
+    """How systemd runs one of our verbs. -E and -P: no variable, and no folder's files, may change what is imported."""
+    return [fleet.python, "-E", "-P", "-m", "agentunits.unit", verb, str(snapshots or folder(fleet)), role]
 
 
 def texts(jobs: list[Job]) -> dict[Path, str]:

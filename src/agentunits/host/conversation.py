@@ -3,7 +3,6 @@
 import time
 import zlib
 from contextlib import suppress
-from dataclasses import dataclass, field
 
 from agentunits.claude import transcript
 from agentunits.claude.turn import Turn
@@ -11,27 +10,27 @@ from agentunits.cycle import budget, record
 from agentunits.errors import Error
 from agentunits.fleet import schedule
 from agentunits.fleet.model import Job
-from agentunits.host.signals import Memory
+from agentunits.host.machine.signals import Memory
 from agentunits.store import ledger
 from agentunits.systemd import journal
 
 NOTE = "conversation"
 
 
-@dataclass(eq=False, repr=False)
 class Saved(Memory):
-    session: str = ""
-    transcript: str = ""
-    offsets: dict[str, int] = field(default_factory=dict)
-    purpose: int = 0  # a checksum of the prompt and its schedule
-    began: float = 0
-    cleared_on: str = ""
-    row: float = 0  # the latest turn in the ledger, which is billed for whatever comes in
-    failed_servers: list[str] = field(default_factory=list)
-    deaths: int = 0  # starts since the last sign of health
-    resumes: int = 0  # of those, the ones that resumed
-    last_words: str = ""
-    revision: dict[str, int] = field(default_factory=dict)
+    """The names are those of a note in the ledger, and so part of its format."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.session = self.transcript = self.cleared_on = self.last_words = ""
+        self.offsets: dict[str, int] = {}
+        self.purpose = 0  # a checksum of the prompt and its schedule
+        self.began = 0.0
+        self.row = 0.0  # the latest turn in the ledger, which is billed for whatever comes in
+        self.failed_servers: list[str] = []
+        self.deaths = 0  # starts since the last sign of health
+        self.resumes = 0  # of those, the ones that resumed
+        self.revision: dict[str, int] = {}
 
 
 class Conversation:
@@ -39,16 +38,15 @@ class Conversation:
         self.job, self.turn = job, Turn()
         self.saved, self.over_budget = Saved(), False
         with suppress(Error, OSError), ledger.opened(job.fleet) as book:
-            self.saved = Saved(**book.note(job.role.name, NOTE, {}))
+            vars(self.saved).update(book.note(job.role.name, NOTE, {}))
 
     def clear_due(self, now: float) -> str:
         return schedule.clear_due(self.job.fleet, self.job.role.clear_at, self.saved.began, self.saved.cleared_on, now)
 
     def why_not_resume(self) -> str:
         role, saved = self.job.role, self.saved
-        purpose = zlib.crc32(
-            repr((role.prompt, role.clock, role.every * (role.clock == "loop"), role.workdir, role.sandbox)).encode()
-        )
+        loop_interval = role.every if role.clock == "loop" else 0.0
+        purpose = zlib.crc32(repr((role.prompt, role.clock, loop_interval, role.workdir, role.sandbox)).encode())
         changed, saved.purpose = purpose != saved.purpose, purpose
         if not saved.session or not any(saved.offsets.values()):
             return "there is none to resume"
@@ -73,9 +71,7 @@ class Conversation:
 
     def next_turn(self) -> None:
         self.store()
-        last = self.turn
-        self.turn = Turn(model=last.model, version=last.version, context=last.context)
-        self.turn.counted = dict(list(last.counted.items())[-20:])
+        self.turn = self.turn.successor()
         self.turn.failed_servers = self.saved.failed_servers
 
     def catch_up(self) -> bool:

@@ -6,7 +6,6 @@ import os
 import signal
 import time
 from contextlib import suppress
-from dataclasses import replace
 from math import inf
 
 from agentunits.claude.launch import failed_server
@@ -14,14 +13,15 @@ from agentunits.claude.turn import Event, parse
 from agentunits.cycle import admit, alerts, gates, quota, record, watch
 from agentunits.cycle.child import ending
 from agentunits.cycle.result import BAD, GOOD, REFUSED, Result
+from agentunits.cycle.stopping import STOPPED
 from agentunits.errors import Error
 from agentunits.fleet import snapshot
 from agentunits.fleet.model import Job
 from agentunits.host import hooks, revision
-from agentunits.host import signals as s
 from agentunits.host.admission import Admission
 from agentunits.host.conversation import Conversation
-from agentunits.host.machine import Machine
+from agentunits.host.machine import signals as s
+from agentunits.host.machine.core import Machine
 from agentunits.host.process import Process
 from agentunits.host.sockets import Peer, Sockets
 from agentunits.host.start import HEARTBEAT
@@ -69,7 +69,7 @@ class Host:
         gc.freeze()
         gc.set_threshold(700)  # Python's own, which was raised for the imports: from here on, garbage must not pile up
         signal.set_wakeup_fd(self._waker)
-        signal.signal(signal.SIGTERM, lambda *_: setattr(self, "_exit", s.Exit("stopped from outside", fault=False)))
+        signal.signal(signal.SIGTERM, lambda *_: setattr(self, "_exit", s.Exit(STOPPED, fault=False)))
         process, terminal, died = self.process, self.terminal, False
         while not self._exit and not died:
             if self.now() >= self._beat_at:
@@ -122,15 +122,14 @@ class Host:
             self._login_lost |= bool(verdict.refusal and quota.NO_LOGIN in verdict.refusal.reason)
             text = verdict.refusal.reason if verdict.refusal else gates.as_data(verdict.gate_output)
             self.machine.admitted(self.now(), not verdict.refusal, text, self.now() + verdict.retry_at - time.time())
-            if verdict.refusal and (verdict.refusal.watched or verdict.refusal.outcome in BAD):
+            if verdict.refusal and (verdict.watched or verdict.refusal.outcome in BAD):
                 self._plan_look(verdict.refusal.outcome)
 
     def _plan_look(self, outcome: str) -> None:
         if self.job.role.watch:
             with suppress(Error, OSError), ledger.opened(self.job.fleet) as book:
-                self._look_at = self.now() + watch.follow_up_delay(
-                    book, self.job, failed=outcome not in (*GOOD, "skipped")
-                )
+                delay = watch.follow_up_delay(book, self.job, failed=outcome not in (*GOOD, "skipped"))
+                self._look_at = self.now() + delay
 
     def _look(self) -> None:
         self._look_at = inf
@@ -155,7 +154,7 @@ class Host:
         with suppress(Error):
             fleet = snapshot.read_fleet(snapshot.folder(self.job.fleet))
             slot = snapshot.read_job(fleet, self.job.role.name).role.clear_at or self.job.role.clear_at
-            self.conversation.job = Job(fleet, replace(self.job.role, clear_at=slot))
+            self.conversation.job = Job(fleet, self.job.role._replace(clear_at=slot))
 
     def _step(self) -> None:
         machine = self.machine
@@ -237,7 +236,10 @@ class Host:
             peer.finish(hooks.answer(peer.topic, ok, text))
         elif not peer.gone:
             reply = json.dumps({"ok": ok, "text": text}).encode() + b"\n"
-            (peer.write if peer.topic == "drain" else peer.finish)(reply)
+            if peer.topic == "drain":  # it lasts for as long as its connection
+                peer.write(reply)
+            else:
+                peer.finish(reply)
 
     def _act(self, action: s.Action) -> None:
         match action:
@@ -276,14 +278,8 @@ class Host:
                 alerts.settled(book, self.job, key)
 
     def _finish(self, end: s.End) -> None:
-        conversation, heard, turn = self.conversation, self.hooks, self.conversation.turn
-        conversation.catch_up()
-        turn.error, turn.answer, turn.denied = heard.error, heard.last_message, heard.denied
-        if end.kind == s.CYCLE and not (heard.expanded or heard.error):
-            turn.unknown_command = self.job.role.slash_command
-        ran = "idle" if end.kind == s.CYCLE and not heard.worked else "ok"
-        outcome, reason = (end.outcome, end.reason) if end.outcome else turn.failure() or (ran, "")
-        heard.turn_over()
+        conversation, turn = self.conversation, self.conversation.turn
+        outcome, reason = self.hooks.conclude(end)
         self._login_lost = outcome == "unauthorized"
         if outcome in GOOD:
             self.saved.resumes = 0
@@ -298,7 +294,7 @@ class Host:
                     self._trouble("loop", "")
             if end.kind == s.CYCLE:
                 self.saved.deaths = 0
-        self.machine.judged(self.now(), outcome, context_full=turn.context >= heard.context_limit)
+        self.machine.judged(self.now(), outcome, context_full=turn.context >= self.hooks.context_limit)
         conversation.store()
         result = self.admission.granted.stamped(Result(outcome, reason, turn))
         record.finish(self.job, self.saved.row, result, end.kind)
@@ -319,16 +315,7 @@ class Host:
 
     def _publish(self) -> None:
         machine = self.machine
-        if machine.blocked:
-            state, reason = "blocked", f"{machine.blocked}. Run `agentunits attach {self.job.role.name}`"
-        elif machine.turn:
-            state, reason = "working", machine.turn.doing or f"in a {machine.turn.kind}"
-        elif machine.in_background:
-            state, reason = "working", "its subagents work in the background"
-        elif not machine.ready:
-            state, reason = "waiting", "starting"
-        else:
-            state, reason = "waiting", "a draft is in its input box" if machine.view.box == "draft" else ""
+        state, reason = _doing(machine)
         own_plan = min(machine.cycle_at, inf if machine.loop.ids else machine.loop.overdue_at(0))
         due = min(own_plan + round(time.time() - self.now()), self.hooks.next_fire if machine.loop.ids else inf)
         more = {
@@ -339,7 +326,7 @@ class Host:
         }
         if (state, reason, more) != self._published:
             self._published = (state, reason, more)
-            live.publish(self.job, state, reason or "between cycles", **more)
+            live.publish(self.job, state, reason, **more)
 
     def _close(self) -> None:
         code = self.process.end()
@@ -351,8 +338,8 @@ class Host:
         journal.log(self.job, reason, journal.WARNING if fault else journal.INFO, event="exit")
         if self.machine.turn:
             with suppress(Error, OSError):
-                unfinished = self.machine.turn.stopped == inf
-                outcome = ("failed" if fault else "interrupted") * unfinished
+                cut_short = "failed" if fault else "interrupted"
+                outcome = cut_short if self.machine.turn.stopped == inf else ""
                 self._finish(s.End(self.machine.turn.kind, outcome, reason))
         self.conversation.catch_up()
         if fresh:
@@ -363,3 +350,16 @@ class Host:
         if not fault:
             self.saved.deaths = self.saved.resumes = 0
         self.conversation.store()
+
+
+def _doing(machine: Machine) -> tuple[str, str]:
+    """The role's state, and the reason for it."""
+    if machine.blocked:
+        return "blocked", f"{machine.blocked}. Run `agentunits attach {machine.role.name}`"
+    if machine.turn:
+        return "working", machine.turn.doing or f"in a {machine.turn.kind}"
+    if machine.in_background:
+        return "working", "its subagents work in the background"
+    if not machine.ready:
+        return "waiting", "starting"
+    return "waiting", "a draft is in its input box" if machine.view.box == "draft" else live.IDLE

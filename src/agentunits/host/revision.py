@@ -51,9 +51,8 @@ def program(job: Job) -> object:
 
 def ground(job: Job) -> dict[Path, object]:
     """The identity of the workdir, and of all that the sandbox has sealed."""
-    identities: dict[Path, object] = dict.fromkeys(
-        [Path(job.role.workdir), *(sandbox.sealed(job) if job.role.sandbox else ())]
-    )
+    sealed = sandbox.sealed(job) if job.role.sandbox else {}
+    identities: dict[Path, object] = dict.fromkeys([Path(job.role.workdir), *sealed])
     for path in identities:
         with suppress(OSError):
             identities[path] = path.stat().st_ino

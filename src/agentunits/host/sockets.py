@@ -68,11 +68,8 @@ class Sockets:
 
     def wait(self, readable: list[int], writable: list[int], seconds: float) -> list[int]:
         """Wait for any socket or any of the given descriptors. Returns those of `readable` that are."""
-        reading = [
-            *readable,
-            *(each.fileno() for each in self._listeners),
-            *(p.connection.fileno() for p in self.peers),
-        ]
+        sockets = [*self._listeners, *(peer.connection for peer in self.peers)]
+        reading = [*readable, *(each.fileno() for each in sockets)]
         writing = [*writable, *(peer.connection.fileno() for peer in self.peers if peer.outgoing)]
         return select.select(reading, writing, [], max(seconds, 0))[0]
 

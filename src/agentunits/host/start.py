@@ -1,18 +1,15 @@
 """The start of a host: back off if it keeps dying, pick the conversation, and get claude going."""
 
-import signal
-import sys
 import time
 from contextlib import suppress
 
 from agentunits.claude import environment, launch
-from agentunits.cycle import alerts, quota, record, spacing
-from agentunits.cycle.result import Result
+from agentunits.cycle import alerts, quota, record, spacing, stopping
 from agentunits.errors import Error
 from agentunits.fleet.model import Job
 from agentunits.host import revision
 from agentunits.host.client import control_socket
-from agentunits.host.conversation import Conversation
+from agentunits.host.conversation import Conversation, Saved
 from agentunits.host.process import Process
 from agentunits.host.sockets import Sockets
 from agentunits.store import ledger, live
@@ -37,21 +34,24 @@ def _sleep(seconds: float) -> None:
 
 def host(job: Job) -> int:
     conversation = Conversation(job)
-    saved, current = conversation.saved, revision.of(job)
+    try:
+        stopping.allow()
+        _wait_to_start(job, conversation.saved)
+        return _start(job, conversation)
+    except stopping.Stopped:
+        conversation.saved.deaths = 0  # whoever restarts it wants a try now
+        conversation.store()
+        return 0
+
+
+def _wait_to_start(job: Job, saved: Saved) -> None:
+    current = revision.of(job)
     if current != saved.revision:
         saved.revision, saved.deaths = current, 0
-    if "revision" not in live.read(job):  # the first start since boot, at which C roles cycle too
+    if not live.by_host(live.read(job)):  # the first start since boot, at which C roles cycle too
         saved.last_cycle = 0
     control_socket(job).unlink(missing_ok=True)
-
-    def stopped(*_: object) -> None:
-        saved.deaths = 0  # whoever restarts it wants a try now
-        conversation.store()
-        sys.exit(0)
-
-    signal.signal(signal.SIGTERM, stopped)
-    wait = backoff(saved.deaths)
-    if wait:
+    if wait := backoff(saved.deaths):
         reason = f"it keeps dying ({saved.last_words or 'killed'})"
         journal.log(job, f"{reason}; next try in {span(wait)}", journal.WARNING, event="backoff")
         if saved.deaths >= 3:
@@ -64,6 +64,9 @@ def host(job: Job) -> int:
     _sleep(wait)
     _sleep(spacing.reserve(job))
 
+
+def _start(job: Job, conversation: Conversation) -> int:
+    saved = conversation.saved
     conversation.catch_up()
     if fresh := conversation.why_not_resume():
         conversation.forget()
@@ -80,9 +83,8 @@ def host(job: Job) -> int:
         conversation.store()
     journal.log(job, f"claude started with a new conversation: {fresh}" if fresh else "claude resumed", event="spawn")
     with suppress(Error, OSError):
-        with ledger.opened(job.fleet) as book:
-            quota.identify(book, job, command.env)
-        record.close_abandoned(job, Result("interrupted", record.NEVER_ENDED))
+        quota.identify(job, command.env)
+        record.close_abandoned(job)
 
     from agentunits.host.host import Host  # only now, so that claude need not wait for pyte to load
 

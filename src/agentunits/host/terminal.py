@@ -6,8 +6,8 @@ from contextlib import suppress
 from math import inf
 
 from agentunits.claude.screen import Screen, keystrokes
+from agentunits.host.machine.signals import View
 from agentunits.host.process import COLUMNS, ROWS, Process
-from agentunits.host.signals import View
 from agentunits.host.sockets import MAX_BACKLOG, Peer
 from agentunits.text import one_line
 
@@ -26,9 +26,13 @@ class Terminal:
         self._viewers: dict[Peer, tuple[int, int] | None] = {}  # each with its size, or None if it only watches
 
     def view(self) -> View:
-        attached = any(self._viewers.values())
         return View(
-            *self._reading, self._last_output, self._last_key, attached, bool(self._ours), last_enter=self._last_enter
+            **self._reading._asdict(),
+            last_output=self._last_output,
+            last_key=self._last_key,
+            last_enter=self._last_enter,
+            attached=any(self._viewers.values()),
+            writing=bool(self._ours),
         )
 
     def read(self, now: float) -> None:

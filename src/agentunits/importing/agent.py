@@ -8,6 +8,7 @@ from typing import Any
 from agentunits.claude.setup import split_rules
 from agentunits.fleet import values
 from agentunits.importing.shell import ASSIGNMENT, UNKNOWN, commands
+from agentunits.units import quote
 
 KEYWORDS = ("do", "then", "else", "{", "!", "exec", "nohup", "env", "export", "command")
 KEYS = {"--model": "model", "--effort": "effort", "--permission-mode": "permission_mode"}
@@ -21,6 +22,7 @@ LISTS = (
     "--tools",
     "--betas",
 )
+RESERVED_SWITCHES = ("-c", "--continue", "--bg", "--background", "--tmux")
 SWITCHES = (
     "--verbose",
     "--bare",
@@ -98,7 +100,8 @@ def from_shell(text: str, variables: dict[str, str], found: Found) -> None:
                 keys["every"] = _interval("".join(words[1:2]))
             _claude(["-p", *words[2:]] if is_loop_script else words[1:], found)
             keys |= {"claude": words[0]} if program == "claude" and "/" in words[0] else {}
-            found.remarks += ["its output now goes to the journal"] * bool(step.redirects)
+            if step.redirects:
+                found.remarks.append("its output now goes to the journal")
         elif words and words != ["done"] and not ("prompt" in keys and words in (["bash"], ["true"])):
             raise NotCarried(f"it runs {program}, not just claude" if "claude" in text else "it does not run claude")
 
@@ -108,11 +111,7 @@ def _interval(word: str) -> str:
         seconds = values.duration(word)
     except ValueError:
         raise NotCarried(f'"{word}" is not an interval') from None
-    return next(
-        f"{seconds / size:g}{unit}"
-        for size, unit in ((3600, "h"), (60, "m"), (1, "s"))
-        if seconds % size == 0 or size == 1
-    )
+    return quote.duration(seconds).replace("min", "m")
 
 
 def _claude(words: list[str], found: Found) -> None:
@@ -133,10 +132,8 @@ def _claude(words: list[str], found: Found) -> None:
         elif flag in KEYS and words:
             keys[KEYS[flag]], *words = words
         elif flag in values.RESERVED_ARGS:
-            takes_none = flag in ("-c", "--continue", "--bg", "--background", "--tmux") or re.match(
-                r"[-/]", "".join(words[:1])
-            )
-            words = words[not takes_none :]
+            if flag not in RESERVED_SWITCHES and words and not words[0].startswith(("-", "/")):
+                del words[0]  # its value
             found.remarks.append(f"{flag} was dropped: {values.RESERVED_ARGS[flag]}")
         else:
             most = 0 if flag in SWITCHES else len(words) if flag in LISTS and not has_value else 1

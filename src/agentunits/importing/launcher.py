@@ -30,7 +30,7 @@ class Launcher:
             self.workdir = workdirs.get(subshell, self.workdir)
             if command.raw in (["while", "true"], ["while", ":"]):
                 body = [
-                    " ".join(each.raw + each.redirects) + " |" * each.piped
+                    " ".join(each.raw + each.redirects) + (" |" if each.piped else "")
                     for each in takewhile(lambda each: each.raw != ["done"], steps)
                 ]
                 command.raw = ["; ".join(["while true", *body])]
@@ -59,7 +59,7 @@ class Launcher:
         if command.raw[0].startswith("while "):
             return self._run(command.raw[0], self._pane(command.line, "", self.workdir), self.variables)
         assigned, words = strip_prefix(command.words(self.variables))
-        doubt = UNKNOWN * any(self.blocks)
+        doubt = UNKNOWN if any(self.blocks) else ""
         assigned = {name: doubt + value for name, value in assigned.items()}
         if not words:
             self.variables |= assigned
@@ -81,7 +81,7 @@ class Launcher:
     def _tmux(self, line: int, words: list[str]) -> Found | None:
         _, words = _options(words, "LSf")
         verb = words[0] if words else ""
-        options, words = _options(words[1:], "sntcexyFN" + "lp" * (verb in OPENERS))
+        options, words = _options(words[1:], "sntcexyFNlp" if verb in OPENERS else "sntcexyFN")
         if ";" in words:
             raise NotCarried("it chains several tmux commands")
         if verb in OPENERS:

@@ -62,14 +62,13 @@ def commands(text: str) -> Iterator[Command]:
             current.redirects.append(token[0])
         elif token["operator"]:
             current.piped |= token[0] == "|"
-            yield from [current] * bool(current.raw)
-            subshells = (
-                [*subshells, token.end()]
-                if token[0] == "("
-                else subshells[:-1] or [0]
-                if token[0] == ")"
-                else subshells
-            )
+            if current.raw:
+                yield current
+            if token[0] == "(":
+                subshells.append(token.end())
+            elif token[0] == ")" and len(subshells) > 1:
+                subshells.pop()
             current = Command(line, piped=token[0] == "|", subshell=subshells[-1])
         position, line = token.end(), line + token[0].count("\n")
-    yield from [current] * bool(current.raw)
+    if current.raw:
+        yield current

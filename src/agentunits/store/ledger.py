@@ -96,9 +96,10 @@ class Ledger:
 
     def cycles(self, role: str | None, limit: int) -> list[Row]:
         """The newest finished cycles of one role or of all, newest first."""
-        whose = () if role is None else (role,)
-        conditions = f"{'role = ? AND ' * len(whose)}kind = 'cycle' AND outcome IS NOT NULL"
-        return self.rows(f"SELECT * FROM turns WHERE {conditions} ORDER BY started DESC LIMIT ?", *whose, limit)
+        finished = "SELECT * FROM turns WHERE kind = 'cycle' AND outcome IS NOT NULL"
+        if role is None:
+            return self.rows(f"{finished} ORDER BY started DESC LIMIT ?", limit)
+        return self.rows(f"{finished} AND role = ? ORDER BY started DESC LIMIT ?", role, limit)
 
 
 @contextmanager

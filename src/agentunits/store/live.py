@@ -9,6 +9,8 @@ from agentunits.fleet.model import Job
 from agentunits.systemd import journal
 from agentunits.text import one_line
 
+IDLE = "between cycles"
+
 
 def publish(job: Job, state: str, reason: str, **more: object) -> None:
     reason = one_line(reason)
@@ -23,3 +25,8 @@ def read(job: Job) -> dict[str, Any]:
         return dict(json.loads((job.run_dir / "live.json").read_bytes()))
     except (OSError, ValueError):
         return {}
+
+
+def by_host(said: dict[str, Any]) -> bool:
+    """Whether an A-mode host published this. The role's mode may have been changed since."""
+    return "revision" in said

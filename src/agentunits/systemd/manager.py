@@ -11,18 +11,27 @@ from pystemd.dbuslib import DBusAddress, apply_signature, path_encode
 
 from agentunits import paths
 from agentunits.errors import Error
+from agentunits.fleet.model import Fleet
 
 SERVICE = b"org.freedesktop.systemd1"
 ROOT = b"/org/freedesktop/systemd1"
 RUNNING = ("active", "activating", "reloading", "deactivating")
 
 
-def user_name() -> str:
+def _user_name() -> str:
     return pwd.getpwuid(os.getuid()).pw_name
 
 
+def linger_command() -> str:
+    return f"sudo loginctl enable-linger {_user_name()}"
+
+
 def lingers() -> bool:
-    return os.path.exists(f"/var/lib/systemd/linger/{user_name()}")
+    return os.path.exists(f"/var/lib/systemd/linger/{_user_name()}")
+
+
+def not_running(units: Iterable[str], states: dict[str, str]) -> list[str]:
+    return [unit for unit in units if states.get(unit) not in RUNNING]
 
 
 class Manager:
@@ -36,8 +45,7 @@ class Manager:
             self._bus.open()
         except Exception:  # pystemd's errors have no base class of their own
             raise Error(
-                f"no systemd user manager answers at {socket}. "
-                f"Start one that outlives your login: sudo loginctl enable-linger {user_name()}"
+                f"no systemd user manager answers at {socket}. Start one that outlives your login: {linger_command()}"
             ) from None
 
     def _call(self, method: str, signature: str = "", *arguments: object) -> Any:
@@ -81,6 +89,12 @@ class Manager:
 
     def environment(self) -> dict[str, str]:
         return dict(os.fsdecode(pair).split("=", 1) for pair in self._own(b"Environment", b"as"))
+
+    def needs_reload(self, units: Iterable[str]) -> bool:
+        return any(self.get(unit, "NeedDaemonReload", "b") for unit in units)
+
+    def is_up(self, fleet: Fleet) -> bool:
+        return self.states(fleet.name).get(fleet.target) == "active"
 
     def reload(self) -> None:
         self._call("Reload")

@@ -31,5 +31,6 @@ def run(fleet: Fleet, verb: str, role: str = "", *, at: float = 0) -> None:
         # A calendar time that has just passed never fires, and a delay starts anew at each reload. So give both.
         options += [f"--on-calendar=@{int(at) + 1}", f"--on-active={max(at - time.time(), 0.1):.1f}"]
         options += ["--timer-property=AccuracySec=100ms", f"--timer-property=PartOf={fleet.target}"]
-    entry = ["-E", "-P", "-m", "agentunits.unit", verb, str(snapshot.folder(fleet)).replace("$", "$$"), role]
-    _quietly("systemd-run", "--user", "--collect", "--no-block", *options, fleet.python, *entry)
+    python, *arguments = snapshot.command(fleet, verb, role)
+    arguments = [word.replace("$", "$$") for word in arguments]
+    _quietly("systemd-run", "--user", "--collect", "--no-block", *options, python, *arguments)

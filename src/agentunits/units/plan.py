@@ -19,6 +19,10 @@ class Change(NamedTuple):
     new: str | None
 
     @property
+    def is_unit(self) -> bool:
+        return self.path.suffix in SUFFIXES
+
+    @property
     def verb(self) -> str:
         return "added" if self.old is None else "removed" if self.new is None else "changed"
 

@@ -16,7 +16,6 @@ TEMPLATES = (Path(__file__).parent / "templates", Path(__file__).parents[3] / "u
 def render(jobs: list[Job], snapshots: Path | None = None) -> dict[str, str]:
     """Each unit's name and text."""
     fleet = jobs[0].fleet
-    snapshots = snapshots or snapshot.folder(fleet)
     engine = jinja2.Environment(
         loader=jinja2.FileSystemLoader(TEMPLATES),
         undefined=jinja2.StrictUndefined,
@@ -27,8 +26,8 @@ def render(jobs: list[Job], snapshots: Path | None = None) -> dict[str, str]:
     engine.filters |= {"bare": quote.bare, "duration": quote.duration}
 
     def entry(verb: str, role: str) -> str:
-        # -E and -P: neither the manager's environment nor a folder's files may change what is imported.
-        return f"{quote.program(fleet.python)} -E -P -m agentunits.unit {verb} {quote.word(str(snapshots))} {role}"
+        python, *arguments = snapshot.command(fleet, verb, role, snapshots)
+        return " ".join([quote.program(python), *map(quote.word, arguments)])
 
     def text(unit: str, template: str, **names: object) -> str:
         body = engine.get_template(f"{template}.j2").render(fleet=fleet, unit=unit, entry=entry, **names)

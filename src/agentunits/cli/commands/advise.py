@@ -2,7 +2,7 @@ import click
 
 from agentunits.advice.history import ENOUGH, advise
 from agentunits.cli.common import find_jobs, fleet_option, json_option, rendered_fleet
-from agentunits.cli.output import emit_json, wrapped
+from agentunits.cli.output import emit_json, paragraph
 from agentunits.store import ledger
 
 
@@ -27,4 +27,4 @@ def command(as_json: bool) -> None:
     lines = [f"{each.role}: {each.message}" for each in found if each.role not in young]
     if young:
         lines.append(f"Too little history, under {ENOUGH} cycles, to judge {', '.join(young)}.")
-    click.echo("\n".join(wrapped(line, 0, hang=2) for line in lines) or "Nothing looks wrong.")
+    click.echo("\n".join(paragraph(line) for line in lines) or "Nothing looks wrong.")

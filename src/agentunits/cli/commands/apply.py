@@ -9,7 +9,7 @@ from agentunits.errors import Error
 from agentunits.fleet.load import load
 from agentunits.fleet.model import Job, standing_units
 from agentunits.store import live
-from agentunits.systemd.manager import RUNNING, Manager, lingers, user_name
+from agentunits.systemd.manager import RUNNING, Manager, linger_command, lingers, not_running
 from agentunits.text import plural
 from agentunits.units import plan, removed
 
@@ -39,15 +39,14 @@ def command(as_json: bool) -> None:
     if not done:
         say("Nothing to change.")
     if not lingers():
-        say(f"warning: linger is off, so the fleet stops at logout. Fix: sudo loginctl enable-linger {user_name()}")
-    if down := _not_running(manager, jobs):
+        say(f"warning: linger is off, so the fleet stops at logout. Fix: {linger_command()}")
+    if down := _down(manager, jobs):
         raise Error(f"{', '.join(down)} did not start. See `systemctl --user status {down[0]}`.")
 
 
-def _not_running(manager: Manager, jobs: list[Job]) -> list[str]:
+def _down(manager: Manager, jobs: list[Job]) -> list[str]:
     fleet = jobs[0].fleet
-    states = manager.states(fleet.name)
-    return [unit for unit in (fleet.target, *standing_units(jobs)) if states.get(unit) not in RUNNING]
+    return not_running([fleet.target, *standing_units(jobs)], manager.states(fleet.name))
 
 
 def _steps(manager: Manager, jobs: list[Job]) -> Iterator[str]:
@@ -64,14 +63,13 @@ def _steps(manager: Manager, jobs: list[Job]) -> Iterator[str]:
 
     states = manager.states(fleet.name)
     for job in jobs:  # a running service cannot change its type
-        is_host = "revision" in live.read(job)
+        is_host = live.by_host(live.read(job))
         if states.get(job.unit()) in RUNNING and is_host != (job.role.mode == "A"):
             with asking.between_turns(job):
                 manager.run("Stop", [job.unit()])
             yield f"stopped {job.role.name}: its mode changed"
 
-    unit_changed = any(change.path.suffix != ".toml" for change in changes)
-    if unit_changed or any(manager.get(unit, "NeedDaemonReload", "b") for unit in states):
+    if any(change.is_unit for change in changes) or manager.needs_reload(states):
         manager.reload()
     if not manager.is_enabled(fleet.target):
         manager.enable(fleet.target)
@@ -79,7 +77,7 @@ def _steps(manager: Manager, jobs: list[Job]) -> Iterator[str]:
         yield f"enabled {fleet.target}"
 
     outdated = install.outdated(jobs, manager.states(fleet.name))
-    if new := _not_running(manager, jobs):
+    if new := _down(manager, jobs):
         manager.run("Start", new)
         yield f"started {fleet.target if fleet.target in new else ' '.join(new)}"
     for job in jobs:

@@ -33,7 +33,7 @@ def command(role: str, read_only: bool) -> None:
     job = find_job(rendered_fleet(), role, "A")
     if not (sys.stdin.isatty() and sys.stdout.isatty()):
         raise BadInput(f"attach needs a terminal. For the screen as text: agentunits peek {role}")
-    hint = f" {job.role.name}{' (read-only)' * read_only}: Ctrl-] detaches "
+    hint = f" {job.role.name}{' (read-only)' if read_only else ''}: Ctrl-] detaches "
     with client.request(job, "attach", patience=3, size=_size(read_only)) as connection, whole_screen() as signals:
         ending = _relay(connection, signals, hint, read_only)
     say(f"{job.role.name}: {ending}")
@@ -63,9 +63,8 @@ def _relay(connection: socket.socket, signals: Signals, hint: str, read_only: bo
                 keys = os.read(0, 65536)
                 if not keys or any(key in keys for key in DETACH) or (read_only and keys in (b"q", b"\x03")):
                     return "detached; the agent goes on"
-                tell(
-                    keys=keys.replace(b"\x1a", b"").decode("latin-1")
-                )  # Ctrl-Z would suspend claude, with no shell to return to
+                keys = keys.replace(b"\x1a", b"")  # Ctrl-Z would suspend claude, with no shell to return to
+                tell(keys=keys.decode("latin-1"))
             if signals.ask_to_end(ready):
                 return "detached; the agent goes on"
             if signals.arrived:

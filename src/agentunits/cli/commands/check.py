@@ -4,7 +4,7 @@ import click
 
 from agentunits.advice.prompts import findings
 from agentunits.cli.common import fleet_file, fleet_option, json_option
-from agentunits.cli.output import emit_json, wrapped
+from agentunits.cli.output import emit_json, paragraph
 from agentunits.errors import BadInput
 from agentunits.fleet.load import Loader, read_text
 from agentunits.text import plural
@@ -35,10 +35,9 @@ def command(strict: bool, as_json: bool) -> None:
     if as_json:
         emit_json({"errors": [], "warnings": [each._asdict() for each in found]})
     else:
-        for line in loader.describe(
-            [(loader.where(each.role, each.key), f"warning: {each.message}") for each in found]
-        ):
-            click.echo(wrapped(line, 0, hang=2))
+        warnings = [(loader.where(each.role, each.key), f"warning: {each.message}") for each in found]
+        for line in loader.describe(warnings):
+            click.echo(paragraph(line))
         modes = [job.role.mode for job in jobs]
         roles = f"{plural(len(jobs), 'role')} ({modes.count('A')} A, {modes.count('C')} C)"
         click.echo(f"{click.format_filename(path)} is valid: {roles}, {plural(len(found), 'warning')}.")

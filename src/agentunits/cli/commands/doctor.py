@@ -1,7 +1,6 @@
 import sys
 from collections.abc import Iterator
 from contextlib import suppress
-from dataclasses import replace
 from pathlib import Path
 
 import click
@@ -17,7 +16,7 @@ from agentunits.fleet import snapshot
 from agentunits.fleet.load import load
 from agentunits.fleet.model import Fleet, Job, standing_units
 from agentunits.store import live
-from agentunits.systemd.manager import RUNNING, Manager
+from agentunits.systemd.manager import Manager, not_running
 from agentunits.units import removed
 
 APPLY = "agentunits apply"
@@ -62,7 +61,7 @@ def _checks(notify: bool) -> Iterator[Check]:
             return
         jobs = snapshot.read_jobs(installed)
     if installed:  # its units run with the PATH and the Python that rendered them
-        fleet = replace(jobs[0].fleet, shell_env=installed.shell_env, python=installed.python)
+        fleet = jobs[0].fleet._replace(shell_env=installed.shell_env, python=installed.python)
         jobs = [Job(fleet, job.role) for job in jobs]
     manager_env = manager.environment() if manager else {"HOME": str(Path.home())}
     yield from machine.of_roles(jobs, manager_env)
@@ -89,16 +88,16 @@ def _units(jobs: list[Job], manager: Manager) -> Iterator[Check]:
             yield Check(PROBLEM, "dialogs", f"{job.role.name} is blocked: {said['reason']}")
     if differing := [change.path.name for change in changes if change.new is not None]:
         yield Check(PROBLEM, "units", f"differ from the fleet file: {', '.join(differing)}", APPLY)
-    unwanted = [change.path.name for change in changes if change.new is None and change.path.suffix != ".toml"]
+    unwanted = [change.path.name for change in changes if change.new is None and change.is_unit]
     if left_over := unwanted + removed.still_loaded(fleet, states):
         yield Check(PROBLEM, "units", f"left over: {', '.join(left_over)}", APPLY)
-    if any(manager.get(unit, "NeedDaemonReload", "b") for unit in states):
+    if manager.needs_reload(states):
         yield Check(PROBLEM, "units", "changed since systemd read them", "systemctl --user daemon-reload")
     for name, why in install.outdated(jobs, states).items():
         yield Check(PROBLEM, "units", f"{name} still runs as it was started, and {why}", APPLY)
     if states.get(fleet.target) != "active" or not manager.is_enabled(fleet.target):
         yield Check(PROBLEM, "units", f"{fleet.target} is not both running and enabled", APPLY)
-    elif stopped := [unit for unit in standing_units(jobs) if states.get(unit) not in RUNNING]:
+    elif stopped := not_running(standing_units(jobs), states):
         yield Check(PROBLEM, "units", f"not running: {', '.join(stopped)}", APPLY)
     for job in (job for job in jobs if job.role.is_scheduled or job.role.mode == "A"):
         for timer in (unit for unit in job.units if unit.endswith(".timer") and states.get(unit) == "active"):
@@ -108,7 +107,7 @@ def _units(jobs: list[Job], manager: Manager) -> Iterator[Check]:
 
 
 def _alerts(fleet: Fleet, send: bool) -> Iterator[Check]:
-    if not (fleet.notify or fleet.notify_command):
+    if not fleet.notifies:
         yield Check(PROBLEM if send else NOTE, "alerts", "they go only to the journal", "set notify under [fleet]")
         return
     failures = []

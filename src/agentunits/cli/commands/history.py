@@ -3,7 +3,9 @@ import click
 from agentunits.cli.common import find_job, fleet_option, json_option, optional_role_argument, rendered_fleet
 from agentunits.cli.output import Cell, emit_json, marked, say, stamp, table
 from agentunits.cli.standing import entry, story
+from agentunits.fleet.model import Fleet
 from agentunits.store import ledger
+from agentunits.store.ledger import Row
 from agentunits.text import count, span
 
 
@@ -30,15 +32,10 @@ def command(role: str | None, last: int | None, as_json: bool) -> None:
     elif not cycles:
         say("No cycle has finished yet.")
     else:
-        rows: list[list[Cell]] = [
-            [
-                stamp(fleet, r["started"]),
-                r["role"],
-                marked(r["outcome"]),
-                span(r["seconds"]),
-                count(r["tokens"]),
-                story(r),
-            ]
-            for r in cycles
-        ]
+        rows = [_cells(fleet, row) for row in cycles]
         click.echo("\n".join(table(("STARTED", "ROLE", "OUTCOME", "TOOK", "TOKENS", "WHAT"), rows, right=(3, 4))))
+
+
+def _cells(fleet: Fleet, row: Row) -> list[Cell]:
+    took, tokens = span(row["seconds"]), count(row["tokens"])
+    return [stamp(fleet, row["started"]), row["role"], marked(row["outcome"]), took, tokens, story(row)]

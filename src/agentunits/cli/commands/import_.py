@@ -2,7 +2,7 @@ from pathlib import Path
 
 import click
 
-from agentunits.cli.output import say, wrapped
+from agentunits.cli.output import paragraph, say
 from agentunits.errors import Error
 from agentunits.fleet import writing
 from agentunits.fleet.load import read_text
@@ -27,7 +27,7 @@ def command(file: Path, output: Path | None) -> None:
     from_stdin = str(file) == "-"
     fleet, notes = convert(read_text(file, from_stdin=from_stdin), "stdin" if from_stdin else str(file))
     for note in notes:
-        say(wrapped(note, 0, hang=2))
+        say(paragraph(note))
     if not fleet:
         raise Error(f"{file}: found no cron job, and no claude that runs on an interval.")
     if output:

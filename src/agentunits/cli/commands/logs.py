@@ -1,5 +1,4 @@
 import os
-import sys
 
 import click
 
@@ -24,16 +23,13 @@ def command(role: str | None, follow: bool, lines: int, as_json: bool) -> None:
     jobs = [find_job(fleet, role)] if role else snapshot.read_jobs(fleet)
     services = [job.unit() for job in jobs] + [unit for job in jobs for unit in job.units if unit.endswith(".service")]
     # Our own lines, our processes' output and systemd's warnings, but not its "Starting" and "Finished".
-    matches = [f"AGENTUNITS_FLEET={fleet.name}", *(f"AGENTUNITS_ROLE={job.role.name}" for job in jobs if role)]
-    matches += [f"_UID={os.getuid()}", "+", f"_UID={os.getuid()}", *(f"_SYSTEMD_USER_UNIT={unit}" for unit in services)]
-    matches += ["+", f"_UID={os.getuid()}", *(f"USER_UNIT={unit}" for unit in services), "PRIORITY=3", "PRIORITY=4"]
-    matches += [] if role else ["+", f"_UID={os.getuid()}", f"SYSLOG_IDENTIFIER={fleet.name}.deliver"]
-    options = [
-        "--quiet",
-        "--no-pager",
-        "--no-hostname",
-        f"--lines={lines}",
-        f"--output={'json' if as_json else 'short'}",
+    sources = [
+        [f"AGENTUNITS_FLEET={fleet.name}", *(f"AGENTUNITS_ROLE={job.role.name}" for job in jobs if role)],
+        [f"_SYSTEMD_USER_UNIT={unit}" for unit in services],
+        [*(f"USER_UNIT={unit}" for unit in services), "PRIORITY=3", "PRIORITY=4"],
     ]
-    sys.stdout.flush()
-    os.execvp("journalctl", ["journalctl", *options, *["--follow"] * follow, *matches])
+    if not role:
+        sources.append([f"SYSLOG_IDENTIFIER={fleet.name}.deliver"])
+    matches = [word for source in sources for word in ("+", f"_UID={os.getuid()}", *source)][1:]
+    options = ["--quiet", "--no-pager", "--no-hostname", f"--lines={lines}", "--output", "json" if as_json else "short"]
+    os.execvp("journalctl", ["journalctl", *options, *(["--follow"] if follow else []), *matches])

@@ -48,12 +48,10 @@ def command(output: Path | None, diff: bool, as_json: bool) -> None:
 
 
 def _diff(change: Change) -> str:
-    old, new = (
-        snapshot.without_secrets(text or "") if change.path.suffix == ".toml" else text or "" for text in change[1:]
-    )
-    lines = list(
-        difflib.unified_diff(old.splitlines(), new.splitlines(), str(change.path), str(change.path), lineterm="")
-    )
+    old, new, name = change.old or "", change.new or "", str(change.path)
+    if not change.is_unit:
+        old, new = snapshot.without_secrets(old), snapshot.without_secrets(new)
+    lines = difflib.unified_diff(old.splitlines(), new.splitlines(), name, name, lineterm="")
     colours = {"+": "green", "-": "red", "@": "cyan"}
     painted = (paint(printable(line), colours.get(line[0])) for line in lines)
     return "\n".join(painted) or printable(f"{change.path}: a secret value changed")
@@ -68,7 +66,7 @@ def _say_what_is_next(jobs: list[Job], changes: list[Change]) -> None:
         states = Manager().states(fleet.name)
     if gone := removed.still_loaded(fleet, states):
         steps.append(f"systemctl --user stop {' '.join(gone)}  # removed, but still running")
-    if any(change.path.suffix != ".toml" for change in changes):
+    if any(change.is_unit for change in changes):
         steps.append("systemctl --user daemon-reload")
     for name, why in install.outdated(jobs, states).items():
         steps.append(f"systemctl --user restart {fleet.name}-{name}.service  # still running, and {why}")

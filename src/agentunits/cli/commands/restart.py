@@ -22,7 +22,7 @@ def command(roles: tuple[str, ...], now: bool) -> None:
     """
     fleet, manager = rendered_fleet(), Manager()
     jobs = find_jobs(fleet, roles)
-    if manager.states(fleet.name).get(fleet.target) != "active":
+    if not manager.is_up(fleet):
         raise Error("the fleet is not running. Start it with `agentunits apply`.")
     for job in jobs:
         if job.role.mode == "A" and job.role.enabled:

@@ -45,7 +45,7 @@ def command(roles: tuple[str, ...]) -> None:
         with suppress(Error):
             if job.role.mode == "A":
                 client.ask(job, "reconsider", timeout=10)
-            elif (manager := Manager()).states(fleet.name).get(fleet.target) == "active":
+            elif (manager := Manager()).is_up(fleet):
                 manager.run("Start", [job.unit()], wait=False)
     click.echo(f"resumed {', '.join(job.role.name for job in jobs) if roles else 'the fleet'}")
     for name in (job.role.name for job in jobs if job.role.name in still):

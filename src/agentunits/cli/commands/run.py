@@ -34,7 +34,7 @@ def command(role: str, wait: bool, as_json: bool) -> None:
         raise Error(f"{name} has enabled = false.")
     if job.role.mode == "A":
         starting = Manager().states(job.fleet.name).get(job.unit()) in ("active", "activating")
-        client.ask(job, "tick", patience=30 * starting, detach=not wait)
+        client.ask(job, "tick", patience=30 if starting else 0, detach=not wait)
     else:
         Manager().run("Start", [job.unit()], wait=wait)
     if not wait:

@@ -1,5 +1,6 @@
 import time
 from collections import Counter
+from math import ceil
 
 import click
 
@@ -74,7 +75,7 @@ def _cycles(job: Job, now: float) -> list[float]:
     role = job.role
     if role.every:
         first = now + -now % role.every if role.clock == "loop" else now
-        moments = [first + role.every * number for number in range(int(-(-(now + DAY - first) // role.every)))]
+        moments = [first + role.every * number for number in range(ceil((now + DAY - first) / role.every))]
     else:
         for most in (50, 1441, DAY + 1):
             if len(moments := [each for each in cron.fires(role.calendars, most) if each < now + DAY]) < most:
@@ -83,7 +84,8 @@ def _cycles(job: Job, now: float) -> list[float]:
     kept = []
     for moment in (moment for moment in moments if schedule.is_active(job, moment)):
         today[day := schedule.day(job.fleet, moment) if role.max_cycles_per_day else ""] += 1
-        kept += [moment] * (today[day] <= (role.max_cycles_per_day or DAY))
+        if today[day] <= (role.max_cycles_per_day or DAY):
+            kept.append(moment)
     return kept[: role.max_cycles_per_day or None]
 
 

@@ -1,11 +1,10 @@
-from dataclasses import MISSING, fields
 from typing import Any
 
 import click
 
 from agentunits.cli.common import json_option
 from agentunits.cli.output import emit_json
-from agentunits.fleet.model import Fleet, Role
+from agentunits.fleet.model import Fleet, Role, keys_of
 from agentunits.fleet.values import KINDS
 
 
@@ -34,10 +33,9 @@ def _object(properties: dict[str, Any]) -> dict[str, Any]:
 
 def _keys(model: type[Fleet | Role]) -> dict[str, Any]:
     properties = {}
-    for key in (each for each in fields(model) if each.metadata):
-        only = "" if key.metadata["modes"] == "AC" else f" ({key.metadata['modes']}-mode only)"
-        default = {"default": key.default} if key.default and key.default is not MISSING else {}
-        properties[key.name] = (
-            KINDS[key.metadata["kind"]].schema | {"description": key.metadata["about"] + only} | default
-        )
+    for name, key in keys_of(model).items():
+        only = "" if key.modes == "AC" else f" ({key.modes}-mode only)"
+        properties[name] = KINDS[key.kind].schema | {"description": key.about + only}
+        if default := model._field_defaults[name]:
+            properties[name]["default"] = default
     return _object(properties)

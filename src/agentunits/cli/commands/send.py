@@ -24,9 +24,8 @@ def command(role: str, text: tuple[str, ...]) -> None:
     """
     job = find_job(rendered_fleet(), role, "A")
     try:
-        message = values.prompt(
-            (sys.stdin.read(values.MAX_PROMPT_BYTES + 1) if text == ("-",) else " ".join(text)).replace("\0", "\\0")
-        )
+        given = sys.stdin.read(values.MAX_PROMPT_BYTES + 1) if text == ("-",) else " ".join(text)
+        message = values.prompt(given.replace("\0", "\\0"))
     except ValueError as error:
         raise BadInput(f"the message {'is not UTF-8 text.' if isinstance(error, UnicodeError) else error}") from None
     asking.patiently(job, "send", text=message)

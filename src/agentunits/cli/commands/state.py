@@ -27,12 +27,9 @@ def command(role: str, only_path: bool, as_json: bool) -> None:
         click.echo(path)
         return
     try:
-        emit_json(
-            state.read_own(job)
-            if job.role.state_file
-            else state.read_object(path)
-            if path.exists()
-            else state.blank(job)
-        )
+        if job.role.state_file:
+            emit_json(state.read_own(job))
+        else:
+            emit_json(state.read_object(path) if path.exists() else state.blank(job))
     except ValueError as error:
         raise Error(f"{path} is damaged: {error}.") from None

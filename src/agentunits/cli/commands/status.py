@@ -5,7 +5,7 @@ import click
 
 from agentunits.cli import standing
 from agentunits.cli.common import fleet_option, json_option, rendered_fleet
-from agentunits.cli.output import Cell, emit_json, marked, rough, short_name, table, until, wrapped
+from agentunits.cli.output import Cell, emit_json, marked, paragraph, rough, short_name, table, until
 from agentunits.fleet import snapshot
 
 
@@ -36,13 +36,13 @@ def command(watch: bool, check: bool, as_json: bool) -> None:
         emit_json({"fleet": fleet.name, "roles": [each.as_json() for each in roles]})
     elif check:
         lines = [f"{each.job.role.name}: {each.state}: {each.reason}" for each in needy]
-        click.echo("\n".join(wrapped(line, 0, hang=2) for line in lines) or f"ok: {standing.tally(roles)}")
+        click.echo("\n".join(paragraph(line) for line in lines) or f"ok: {standing.tally(roles)}")
     else:
         text = "\n".join(table(("ROLE", "MODE", "STATE", "LAST", "NEXT", "NOTE"), [_row(each) for each in roles]))
         cut: dict[str, list[str]] = {}  # a reason often ends with the fix, so give it whole
         for each in (each for each in roles if each.state != "working" and each.reason not in text):
             cut.setdefault(each.reason, []).append(each.job.role.name)
-        notes = [wrapped(f"{', '.join(names)}: {reason}", 0, hang=2) for reason, names in cut.items()]
+        notes = [paragraph(f"{', '.join(names)}: {reason}") for reason, names in cut.items()]
         click.echo("\n".join([text, "", *notes, standing.tally(roles)]))
     sys.exit(check and bool(needy))
 

@@ -1,9 +1,9 @@
-"""Keeping exactly one /loop, and one cycle in each of its periods. Part of the pure machine."""
+"""Keeping exactly one /loop, and one cycle in each of its periods."""
 
 from math import inf
 
 from agentunits.fleet.model import Role
-from agentunits.host.signals import ARM, CYCLE, PRUNE, Cron
+from agentunits.host.machine.signals import ARM, CYCLE, PRUNE, Cron
 
 MAX_REPAIRS = 3
 REST = 6 * 3600  # after that many failed repairs

@@ -1,6 +1,5 @@
 """What goes into the machine and what comes out of it."""
 
-from dataclasses import dataclass
 from math import inf
 from typing import NamedTuple
 
@@ -15,15 +14,14 @@ ENTER, ESCAPE, WIPE = b"\r", b"\x1b", b"\x03"
 Ticket = object  # whoever waits for an answer: a hook or a command
 
 
-@dataclass(eq=False, repr=False)
 class Memory:
     """What the machine keeps across restarts."""
 
-    last_cycle: float = 0
-    saved_at: float = 0
-    unsaved: bool = False  # the conversation has had a cycle or a message since then
-    worked: bool = False  # and more than idling
-    renewed_at: float = 0  # when a fresh process last had to get rid of extra loops
+    def __init__(self) -> None:
+        self.last_cycle = self.saved_at = 0.0
+        self.unsaved = False  # the conversation has had a cycle or a message since it was saved
+        self.worked = False  # and more than idling
+        self.renewed_at = 0.0  # when a fresh process last had to get rid of extra loops
 
 
 class View(NamedTuple):
