@@ -14,9 +14,11 @@ MEASURES = {
     "commands": commands.commands,
     "ledger": commands.ledger,
 }
+ON_REQUEST = {"loop": waste.loop}
+ALL = MEASURES | ON_REQUEST
 
-if unknown := set(sys.argv[1:]) - MEASURES.keys():
-    sys.exit(f"no measure {', '.join(unknown)}. There are: {', '.join(MEASURES)}")
+if unknown := set(sys.argv[1:]) - ALL.keys():
+    sys.exit(f"no measure {', '.join(unknown)}. There are: {', '.join(ALL)}")
 print("| Measure | agentunits | Beside | Ratio | Target |\n|---|---|---|---|---|")
 for name in sys.argv[1:] or MEASURES:
-    MEASURES[name]()
+    ALL[name]()

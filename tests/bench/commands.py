@@ -7,12 +7,12 @@ from bench import tools
 from bench.tools import medians, report
 from rig import team
 from rig.box import Box
-from rig.fleets import role
+from rig.fleets import program, role
 
 
 def fleet(box, size):
     """The team, and beyond it C roles that run a command: seventy more claudes would not fit in memory."""
-    more = (role(f"extra-{number}", prompt=None, command="true") for number in range(size - len(team.ROLES)))
+    more = (program(f"extra-{number}", "true") for number in range(size - len(team.ROLES)))
     return team.fleet(box, every={"A": "1h"}) + "".join(more)
 
 

@@ -12,13 +12,17 @@ if sys.argv[1] == "host":
     from agentunits import unit
     from agentunits.host.host import Host
 
-    request = Host._request
+    def hurried_init(self, *arguments, **options):
+        init(self, *arguments, **options)
+        take = self.requests.take
 
-    def hurried(self, peer, line):
-        request(self, peer, line)
-        self._epoch += {b"Status": 1, b"Minute": 60}.get(line.split()[0], 0)
+        def hurried(now, peer, line):
+            take(now, peer, line)
+            self.now._epoch += {b"Status": 1, b"Minute": 60}.get(line.split()[0], 0)
 
-    Host._request = hurried
+        self.requests.take = hurried
+
+    init, Host.__init__ = Host.__init__, hurried_init
     sys.exit(unit.main(*sys.argv[1:]))
 
 SESSION = {"session_id": "s", "transcript_path": os.path.abspath("transcript.jsonl")}

@@ -12,6 +12,8 @@ TICK = f"""n=$(($(cat count 2>/dev/null || echo 0) + 1)); [ $n -le {CYCLES} ] ||
 echo $n > count; [ $((n % 10)) != 5 ] || touch inbox/$n
 """
 PROMPT = "RUN mv inbox/* done/"
+GATE = 'sh ../tick && test -n "$(ls inbox)"'
+GATED = {"prompt": PROMPT, "every": "1s", "workdir": "{role}", "allowed_tools": "Bash", "when": GATE}
 
 
 def sleep_loop(box, folder):
@@ -28,23 +30,28 @@ def prepare(box, name):
     return box.work / name
 
 
+def compare(box, name, folder, theirs, what):
+    until(lambda: len(box.history(name)) >= CYCLES, 90 * CYCLES, 2)
+    assert len(list(folder.glob("done/*"))) == CYCLES / 10, "work was missed"
+    report(f"Requests in {CYCLES} gated {what}", len(box.api.of(name)), theirs, "sleep loop", "", 1 / 8)
+
+
 def requests():
     with Box() as box:
         folders = {name: prepare(box, name) for name in ("A", "C", "loop")}
-        keys = {"prompt": PROMPT, "every": "1s", "workdir": "{role}", "allowed_tools": "Bash"}
-        box.apply("".join(role(mode, mode, when='sh ../tick && test -n "$(ls inbox)"', **keys) for mode in "AC"))
+        box.apply("".join(role(mode, mode, **GATED) for mode in "AC"))
         theirs = sleep_loop(box, folders["loop"])
-        for mode in "AC":
-            until(lambda: len(box.history(mode)) >= CYCLES, 300)  # noqa: B023
-            assert len(list(folders[mode].glob("done/*"))) == CYCLES / 10, "work was missed"
-            report(
-                f"Requests in {CYCLES} gated {mode} cycles, 1 in 10 with work",
-                len(box.api.of(mode)),
-                theirs,
-                "sleep loop",
-                "",
-                1 / 8,
-            )
+        for mode, what in (("C", "C cycles"), ("A", "A cycles on a timer")):
+            compare(box, mode, folders[mode], theirs, what)
+
+
+def loop():
+    """As `requests`, on Claude's own /loop. That fires once a minute at most, so this takes half an hour."""
+    with Box() as box:
+        folders = {name: prepare(box, name) for name in ("A", "loop")}
+        box.command("work", PROMPT)
+        box.apply(role("A", "A", **GATED | {"prompt": "/work", "every": "1m"}))
+        compare(box, "A", folders["A"], sleep_loop(box, folders["loop"]), "A cycles on /loop")
 
 
 def limit():

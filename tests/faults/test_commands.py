@@ -5,11 +5,7 @@ import os
 import time
 
 from rig.box import HOOK, until
-from rig.fleets import role
-
-
-def program(name, command, **keys):
-    return role(name, prompt=None, command=command, **keys)
+from rig.fleets import program
 
 
 def lines(box, name):

@@ -9,7 +9,7 @@ from agentunits.cycle import admit, quota, record
 from agentunits.cycle.result import Result
 from agentunits.fleet import schedule
 from agentunits.store import ledger
-from rig.fleets import loaded, role, turn_with
+from rig.fleets import loaded, program, role, turn_with
 
 DAY = 86400
 ROLES = (
@@ -18,7 +18,7 @@ ROLES = (
     + role("high", priority="high", model="sonnet")
     + role("other", env={"CLAUDE_CODE_OAUTH_TOKEN": "another"})
     + role("api", billing="api")
-    + role("program", prompt=None, command="true")
+    + program("program", "true")
 )
 
 

@@ -60,4 +60,4 @@ def test_roles_go_on_where_they_were(stored):
     conversation = Conversation(jobs["lead"])
     assert conversation.saved.session in conversation.saved.transcript != ""
     record.finish(jobs["reviewer"], record.begin(jobs["reviewer"]), Result("idle"))
-    assert json.loads(agentunits("history", "--json").stdout)[-1]["outcome"] == "idle"
+    assert "idle" in [each["outcome"] for each in json.loads(agentunits("history", "reviewer", "--json").stdout)]

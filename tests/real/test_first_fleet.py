@@ -5,7 +5,7 @@ import sys
 from pathlib import Path
 
 from rig.box import HOOK, until
-from rig.fleets import role
+from rig.fleets import program, role
 from rig.tmux import Tmux
 
 
@@ -124,10 +124,8 @@ def test_doctor_foresees_the_dialogs_that_claude_opens(box):
 
 
 def test_the_live_view_fits_eighty_columns_and_puts_trouble_first(box):
-    roles = "".join(
-        role(f"role-with-quite-a-long-name-{n}", prompt=None, command="echo 日本語 $(seq 99)") for n in range(30)
-    )
-    box.apply(roles + role("broken", prompt=None, command="false") + role("a", "A"))
+    roles = "".join(program(f"role-with-quite-a-long-name-{n}", "echo 日本語 $(seq 99)") for n in range(30))
+    box.apply(roles + program("broken", "false") + role("a", "A"))
     box.cycles("broken", 1, ["failed"])
     box.cycles("a", 1)
     terminal = Tmux(box, "agentunits status --watch", columns=80, rows=24)

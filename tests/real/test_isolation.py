@@ -5,7 +5,7 @@ import json
 import pytest
 
 from rig.box import HOOK, until
-from rig.fleets import role
+from rig.fleets import program, role
 
 BYPASS = {"permission_mode": "bypassPermissions", "sandbox": True}
 
@@ -101,7 +101,7 @@ def test_a_sandbox_that_cannot_be_enforced_refuses_to_start(box):
 
 def test_a_sandboxed_program_can_read_its_state_and_report(box):
     script = 'cat "$AGENTUNITS_STATE" && ! touch ~/outside && echo \'{"result": "idle"}\' > "$AGENTUNITS_REPORT"'
-    box.apply(role("r", prompt=None, command=script, sandbox=True))
+    box.apply(program("r", script, sandbox=True))
     assert box.cycles("r", 1)[0]["outcome"] == "idle"
     assert box.cli("doctor").returncode == 0
 

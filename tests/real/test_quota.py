@@ -8,7 +8,7 @@ import pytest
 
 from rig import team
 from rig.box import HOOK, until
-from rig.fleets import role
+from rig.fleets import program, role
 
 NOTIFY = f'notify = "json://{HOOK}/alerts"\n'
 
@@ -32,18 +32,12 @@ def test_thirteen_roles_meet_a_limit_once(box):
     box.reboot()
     assert set(states(box).values()) == {"held"}
     until(lambda: all(box.api.of(name, reset) for name in team.ROLES), 240)
-    until(
-        lambda: (
-            {
-                e["role"]
-                for e in box.history()
-                if e["outcome"] == "idle" and datetime.fromisoformat(e["started"]).timestamp() > reset
-            }
-            == set(team.ROLES)
-        ),
-        120,
-        2,
-    )
+
+    def back_at_work():
+        idle = (each for each in box.history() if each["outcome"] == "idle")
+        return {each["role"] for each in idle if datetime.fromisoformat(each["started"]).timestamp() > reset}
+
+    until(lambda: back_at_work() == set(team.ROLES), 120, 2)
     assert [request.role for request in box.api.requests if held < request.time < reset] == []
     assert len([request for request in box.api.requests if not request.tokens]) <= 4
     assert len(box.api.received) == 1
@@ -128,12 +122,8 @@ def test_twenty_roles_share_three_slots(box):
 
 
 def test_waiting_for_a_slot_is_not_part_of_the_timeout(box):
-    hog = role("hog", prompt=None, command="until test -e go; do sleep 0.1; done")
-    box.apply(
-        "[fleet]\nmax_concurrent = 1\n"
-        + hog
-        + role("r", prompt=None, command="true", timeout="1s", when="test -e ready")
-    )
+    hog = program("hog", "until test -e go; do sleep 0.1; done")
+    box.apply("[fleet]\nmax_concurrent = 1\n" + hog + program("r", "true", timeout="1s", when="test -e ready"))
     box.reaches("hog", "working")
     box.cycles("r", 1, ["skipped"])
     box.write("ready", "")

@@ -14,6 +14,10 @@ def role(name, mode="C", **keys):
     return tomli_w.dumps({"roles": {name: {key: value for key, value in table.items() if value is not None}}})
 
 
+def program(name, command, **keys):
+    return role(name, prompt=None, command=command, **keys)
+
+
 def faulty(name, fault, mode="C", **keys):
     return role(name, mode, claude="standin", env={"FAULT": fault}, **keys)
 

@@ -1,7 +1,6 @@
 """The host's event loop: it shows the world to the machine, and carries out what the machine decides."""
 
 import gc
-import json
 import os
 import signal
 import time
@@ -9,61 +8,49 @@ from contextlib import suppress
 from math import inf
 
 from agentunits.claude.launch import failed_server
-from agentunits.claude.turn import Event, parse
-from agentunits.cycle import admit, alerts, gates, quota, record, watch
+from agentunits.cycle import admit, alerts, gates, quota, record
 from agentunits.cycle.child import ending
 from agentunits.cycle.result import BAD, GOOD, REFUSED, Result
 from agentunits.cycle.stopping import STOPPED
 from agentunits.errors import Error
-from agentunits.fleet import snapshot
 from agentunits.fleet.model import Job
 from agentunits.host import hooks, revision
 from agentunits.host.admission import Admission
+from agentunits.host.clock import Clock
 from agentunits.host.conversation import Conversation
 from agentunits.host.machine import signals as s
 from agentunits.host.machine.core import Machine
 from agentunits.host.process import Process
+from agentunits.host.requests import Requests, answer
 from agentunits.host.sockets import Peer, Sockets
-from agentunits.host.start import HEARTBEAT
 from agentunits.host.terminal import Terminal
+from agentunits.host.upkeep import Upkeep
 from agentunits.store import ledger, live
 from agentunits.systemd import journal
 from agentunits.text import redacted
-
-HEALTHY_AFTER = 600
-BLOATED = 2**30
 
 
 class Host:
     def __init__(self, conversation: Conversation, process: Process, sockets: Sockets, *, fresh: bool):
         self.conversation, self.saved = conversation, conversation.saved
         self.process, self.sockets = process, sockets
-        self._ticked = time.monotonic()
-        self._epoch = time.time() - self._ticked
+        self.now = Clock()
         for moment in ("last_cycle", "saved_at", "renewed_at"):  # the clock may have been set back
             setattr(self.saved, moment, min(getattr(self.saved, moment), self.now()))
         self.machine = Machine(self.job.role, self.saved, self.now(), fresh=fresh)
         self.hooks = hooks.Hooks(self.machine, conversation)
         self.terminal = Terminal(process)
-        self._program, self._ground = revision.program(self.job), revision.ground(self.job)
-        self._beat_at = self._remind_at = 0.0
-        self._frozen = self._clear_due = self._login_lost = self._shows_overage = False
+        self.upkeep = Upkeep(self.machine, conversation, process)
+        self.requests = Requests(self.hooks, self.terminal, self.upkeep)
+        self._login_lost = self._shows_overage = False
         self._published: object = None
         self._exit: s.Exit | None = None
         self._woken, self._waker = os.pipe2(os.O_NONBLOCK | os.O_CLOEXEC)
         self.admission = Admission(self._waker)
-        self._look_at = self.now() + 1  # when to look for changes that the path unit missed
 
     @property
     def job(self) -> Job:
         return self.conversation.job
-
-    def now(self) -> float:
-        """Like the time of day, but it never jumps, even when we are held up. That is no fault of claude's."""
-        last, self._ticked = self._ticked, time.monotonic()
-        if self._ticked - last > HEARTBEAT + 10:
-            self._epoch -= self._ticked - last
-        return self._epoch + self._ticked
 
     def run(self) -> int:
         gc.freeze()
@@ -72,15 +59,12 @@ class Host:
         signal.signal(signal.SIGTERM, lambda *_: setattr(self, "_exit", s.Exit(STOPPED, fault=False)))
         process, terminal, died = self.process, self.terminal, False
         while not self._exit and not died:
-            if self.now() >= self._beat_at:
-                self._heartbeat()
-            if self.now() >= self._look_at:
-                self._look()
+            self.upkeep.attend(self.now())
             self._step()
             if self._exit:
                 break
             writable = [process.terminal] if terminal.flush(hold_theirs=self.machine.typing) else []
-            wait = min(self.machine.wake_at, self._beat_at, self._look_at) - self.now()
+            wait = min(self.machine.wake_at, self.upkeep.due_at) - self.now()
             ready = self.sockets.wait([process.terminal, process.exited, self._woken], writable, wait)
             if process.terminal in ready:
                 terminal.read(self.now())
@@ -89,27 +73,10 @@ class Host:
                 os.read(self._woken, 256)
                 self._take_verdict()
             for peer, line in self.sockets.requests(ready):
-                self._request(peer, line)
+                self.requests.take(self.now(), peer, line)
             died = process.exited in ready
         self._close()
         return 0
-
-    def _heartbeat(self) -> None:
-        journal.notify("WATCHDOG=1")
-        now, saved = self.now(), self.saved
-        self._frozen, _ = self.process.vitals()
-        self._check_clear()
-        self._check_ground()
-        self._beat_at = now + HEARTBEAT
-        if self.machine.turn and self.conversation.catch_up():
-            self.machine.progressed(now)
-        if now >= self._remind_at:  # a blocked role never gets as far as admission, which does this too
-            self._remind_at = now + 3600
-            with suppress(Error, OSError), ledger.opened(self.job.fleet) as book:
-                alerts.follow_up(book, self.job)
-        if saved.deaths and self.machine.ready and now - self.machine.born > HEALTHY_AFTER:
-            saved.deaths = saved.resumes = 0
-            self.conversation.store()
 
     def _mind_overage(self) -> None:
         showed, self._shows_overage = self._shows_overage, self.terminal.screen.shows_overage()
@@ -123,38 +90,7 @@ class Host:
             text = verdict.refusal.reason if verdict.refusal else gates.as_data(verdict.gate_output)
             self.machine.admitted(self.now(), not verdict.refusal, text, self.now() + verdict.retry_at - time.time())
             if verdict.refusal and (verdict.watched or verdict.refusal.outcome in BAD):
-                self._plan_look(verdict.refusal.outcome)
-
-    def _plan_look(self, outcome: str) -> None:
-        if self.job.role.watch:
-            with suppress(Error, OSError), ledger.opened(self.job.fleet) as book:
-                delay = watch.follow_up_delay(book, self.job, failed=outcome not in (*GOOD, "skipped"))
-                self._look_at = self.now() + delay
-
-    def _look(self) -> None:
-        self._look_at = inf
-        if self.job.role.watch:
-            with suppress(Error, OSError), ledger.opened(self.job.fleet) as book:
-                if watch.has_news(book, self.job):
-                    self.machine.want_cycle(self.now())
-
-    def _check_ground(self) -> str:
-        """A workdir that has been replaced is not the one that claude is in, and a replaced file has lost its seal."""
-        now = revision.ground(self.job)
-        changed = next((f"{path} has been replaced" for path in now if now[path] != self._ground.get(path)), "")
-        if changed and (self.job.role.sandbox or not self.machine.turn):
-            self.machine.leave(s.Exit(changed, fault=False))
-        return changed
-
-    def _check_clear(self) -> None:
-        self._clear_due = bool(self.conversation.clear_due(time.time()))
-
-    def _reload(self) -> None:
-        """Follow the fleet's settings and our slot, which may change without a restart."""
-        with suppress(Error):
-            fleet = snapshot.read_fleet(snapshot.folder(self.job.fleet))
-            slot = snapshot.read_job(fleet, self.job.role.name).role.clear_at or self.job.role.clear_at
-            self.conversation.job = Job(fleet, self.job.role._replace(clear_at=slot))
+                self.upkeep.plan_look(self.now(), verdict.refusal.outcome)
 
     def _step(self) -> None:
         machine = self.machine
@@ -162,8 +98,7 @@ class Host:
             for peer in self.sockets.sweep():
                 machine.withdraw(peer)
                 self.terminal.detach(peer)
-            self._frozen = self._frozen and self.process.vitals()[0]
-            view = self.terminal.view()._replace(frozen=self._frozen, clear_due=self._clear_due)
+            view = self.terminal.view()._replace(frozen=self.upkeep.is_frozen(), clear_due=self.upkeep.clear_due)
             if not machine.actions:
                 machine.step(self.now(), view)
             if not machine.actions:
@@ -175,72 +110,6 @@ class Host:
                     alerts.without_ledger(self.job, error)
         self._publish()
 
-    def _request(self, peer: Peer, line: bytes) -> None:
-        try:
-            if peer.door == "hook":
-                topic, _, payload = line.partition(b" ")
-                peer.topic = topic.decode()
-                if peer.topic == "PreToolUse" and self.job.role.sandbox and self._check_ground():
-                    self._answer(peer, False, "its sandbox is being renewed")
-                    return
-                self.hooks.handle(self.now(), peer, parse(payload) or {})
-                if peer.topic not in hooks.DECIDING:
-                    peer.finish(b"")
-            else:
-                self._command(peer, json.loads(line))
-        except (KeyError, TypeError, ValueError, AttributeError) as error:
-            journal.log(self.job, f"ignored a malformed {peer.topic or 'request'}: {error!r}", journal.WARNING)
-            peer.finish(b"")
-
-    def _command(self, peer: Peer, request: Event) -> None:
-        machine, now = self.machine, self.now()
-        peer.topic = peer.topic or request["verb"]
-        match peer.topic:
-            case "tick" if request.get("by_timer"):
-                machine.tick(now, peer)
-            case "tick":
-                machine.want_cycle(now, peer)
-                if request.get("detach"):
-                    self._answer(peer, True, "")
-            case "clear":
-                self._reload()
-                self._check_clear()
-                if not request.get("by_timer"):
-                    machine.want_clear(now, "asked by a person", peer, hurry=True)
-                elif self._clear_due:
-                    machine.want_clear(now, "daily", peer)
-                else:
-                    self._answer(peer, True, "already cleared today")
-            case "attach" if "keys" in request:
-                self.terminal.keys(now, peer, request["keys"].encode("latin-1"))
-            case "attach":
-                self.terminal.attach(peer, request["size"] and tuple(map(int, request["size"])))
-            case "peek":
-                self._answer(peer, True, redacted(self.terminal.text()))
-            case "send":
-                machine.send(peer, str(request["text"]))
-            case "interrupt":
-                machine.interrupt("interrupted", "paused")
-                self._answer(peer, True, "")
-            case "reconsider":
-                machine.reconsider(now)
-                self._look()
-                self._answer(peer, True, "")
-            case "drain":
-                machine.drain(peer)
-            case _:
-                self._answer(peer, False, "its host is from another agentunits. Run `agentunits apply`.")
-
-    def _answer(self, peer: Peer, ok: bool, text: str) -> None:
-        if peer.door == "hook":
-            peer.finish(hooks.answer(peer.topic, ok, text))
-        elif not peer.gone:
-            reply = json.dumps({"ok": ok, "text": text}).encode() + b"\n"
-            if peer.topic == "drain":  # it lasts for as long as its connection
-                peer.write(reply)
-            else:
-                peer.finish(reply)
-
     def _act(self, action: s.Action) -> None:
         match action:
             case s.Paste(text):
@@ -248,11 +117,11 @@ class Host:
             case s.Press(key):
                 self.terminal.press(key)
             case s.Answer(Peer() as peer, True, s.PANEL):
-                self._answer(peer, True, f"{s.PANEL}\n{redacted(self.terminal.text())}")
+                answer(peer, True, f"{s.PANEL}\n{redacted(self.terminal.text())}")
             case s.Answer(Peer() as peer, ok, text):
-                self._answer(peer, ok, text)
+                answer(peer, ok, text)
             case s.Admit(kind, asked):
-                self._reload()
+                self.upkeep.reload()
                 if self._login_lost and revision.of(self.job)["its env_file"] != self.saved.revision["its env_file"]:
                     self.machine.leave(s.Exit("its env_file has changed since the login was lost", fault=False))
                 self.admission.ask(self.job, kind, asked)
@@ -264,7 +133,8 @@ class Host:
             case s.End():
                 self._finish(action)
             case s.Cleared(why):
-                self._cleared(why)
+                journal.log(self.job, f"conversation cleared: {why}", journal.NOTICE, event="clear")
+                self.upkeep.cleared()
             case s.Trouble(key, text):
                 self._trouble(key, text)
             case s.Exit():
@@ -299,19 +169,10 @@ class Host:
         result = self.admission.granted.stamped(Result(outcome, reason, turn))
         record.finish(self.job, self.saved.row, result, end.kind)
         if end.kind == s.CYCLE:
-            self._plan_look(outcome)
+            self.upkeep.plan_look(self.now(), outcome)
             with ledger.opened(self.job.fleet) as book:
                 if outcome in REFUSED and (hold := admit.barrier(book, self.job)):  # it is made up for afterwards
                     self.machine.want_cycle(self.now() + max(hold.until - time.time(), 1))
-
-    def _cleared(self, why: str) -> None:
-        self._clear_due = False
-        journal.log(self.job, f"conversation cleared: {why}", journal.NOTICE, event="clear")
-        # With nothing to lose, this is the moment for a new process.
-        if revision.program(self.job) != self._program:
-            self.machine.leave(s.Exit("Claude Code was updated", fresh=True, fault=False))
-        elif self.process.vitals()[1] > BLOATED:
-            self.machine.leave(s.Exit("claude has grown past 1 GB", fresh=True, fault=False))
 
     def _publish(self) -> None:
         machine = self.machine

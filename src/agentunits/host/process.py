@@ -18,7 +18,7 @@ GRACE = 5
 class Process:
     def __init__(self, launch: Launch, workdir: str, *, sandboxed: bool) -> None:
         self._depth = 2 if sandboxed else 0  # bwrap, its init, and then claude
-        self.terminal, inner = os.openpty()
+        self.terminal, inner = os.openpty()  # we keep both ends, so that it never reads as hung up
         self.resize(ROWS, COLUMNS)
         self.pid = os.fork()
         if not self.pid:
@@ -31,7 +31,6 @@ class Process:
                 os.write(2, f"cannot start {launch.argv[0]}: {error}".encode())
             finally:
                 os._exit(127)
-        self._inner = inner  # while we hold it, the terminal never reads as hung up
         os.set_blocking(self.terminal, False)
         self.exited = os.pidfd_open(self.pid)
 

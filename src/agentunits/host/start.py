@@ -9,6 +9,7 @@ from agentunits.errors import Error
 from agentunits.fleet.model import Job
 from agentunits.host import revision
 from agentunits.host.client import control_socket
+from agentunits.host.clock import HEARTBEAT
 from agentunits.host.conversation import Conversation, Saved
 from agentunits.host.process import Process
 from agentunits.host.sockets import Sockets
@@ -17,7 +18,6 @@ from agentunits.systemd import journal
 from agentunits.text import span
 
 MAX_BACKOFF = 900
-HEARTBEAT = 15  # a third of WatchdogSec
 
 
 def backoff(deaths: int) -> float:

@@ -1,5 +1,6 @@
 import time
 from collections import Counter
+from concurrent.futures import ThreadPoolExecutor
 from math import ceil
 
 import click
@@ -29,7 +30,8 @@ def command(as_json: bool) -> None:
     """
     everyone, now = load(fleet_file()), time.time()
     fleet, jobs = everyone[0].fleet, [job for job in everyone if job.role.enabled]
-    cycles = {job: _cycles(job, now) for job in jobs}
+    with ThreadPoolExecutor() as pool:  # each calendar is a run of systemd-analyze
+        cycles = dict(zip(jobs, pool.map(lambda job: _cycles(job, now), jobs), strict=True))
     clears = {job: schedule.around(fleet, job.role.clear_at, now)[1] for job in jobs if job.role.mode == "A"}
     if as_json:
         roles = [
