@@ -34,7 +34,7 @@ def main(verb: str, snapshots: str, role: str = "") -> int:
         return 0 if by_timer and wake.is_needless(job) else run.cycle(job)
     from agentunits.host import client
 
-    client.ask(job, verb, patience=30, by_timer=by_timer)
+    client.ask(job, verb, patience=client.LONGEST_START, by_timer=by_timer)
     return 0
 
 

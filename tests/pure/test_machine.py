@@ -87,3 +87,12 @@ def test_a_keystroke_does_not_make_a_fire_the_persons():
         world.last_key = world.now
         world.run(1)
     assert [kind for moment, kind in world.turns if moment > began] == []
+
+
+def test_a_cycle_that_has_yet_to_begin_outlives_the_host_and_comes_once():
+    world = World(clock="timer", every=30 * DAY).run(HOUR)
+    world.machine.want_cycle(world.now)
+    for _ in range(2):
+        world.run(0.03).inject("kill")
+    world.run(HOUR).inject("kill")
+    assert len(world.run(HOUR).times(s.CYCLE)) == 1

@@ -76,3 +76,10 @@ def test_the_users_own_settings_and_hooks_are_kept_and_cannot_silence_ours(box):
     box.apply(role("r", "A", args=["--settings", json.dumps(theirs)]))
     box.cycles("r", 1)
     assert (box.work / "stopped").exists()
+
+
+def test_a_tick_waits_for_a_host_that_is_far_back_in_the_queue_of_starts(box):
+    queue = f"{time.monotonic() + 36} thirty-other-roles"
+    box.run("sh", "-c", 'cd "$XDG_RUNTIME_DIR" && mkdir agentunits && cat > agentunits/_starts', stdin=queue)
+    box.apply(role("r", "A", every="24h"))
+    box.cycles("r", 1)

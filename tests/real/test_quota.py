@@ -174,11 +174,16 @@ def test_usage_equals_what_was_served_across_a_clear_and_a_crash(box):
 
 @pytest.mark.parametrize("mode", "AC")
 def test_a_refused_cycle_is_made_up_for_at_the_reset(box, mode):
-    """Also when the limit is on a model that the role's own setting does not name."""
-    reset = int(time.time()) + 20
-    box.api.limit = {"reset": reset, "representative-claim": "seven_day_sonnet"}
-    box.api.fault = lambda request: request.time < reset and "limit"
-    box.apply(role("r", mode, model="opusplan", every="24h"))
+    """Also across a restart, and when the limit is on a model that the role's own setting does not name."""
+
+    def first_is_refused(request):
+        box.api.limit = {"reset": int(time.time()) + 15, "representative-claim": "seven_day_sonnet"}
+        return request is box.api.requests[0] and "limit"
+
+    box.api.fault = first_is_refused
+    box.apply(role("r", mode, model="opusplan", every=None, cron="@yearly"))
+    assert box.cycle("r")["outcome"] == "limited"
+    box.cli("restart")
     box.cycles("r", 1)
     assert len(box.api.requests) <= 2
 

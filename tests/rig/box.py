@@ -105,7 +105,6 @@ class Box:
             ],
             env={"PATH": "/usr/sbin:/usr/bin:/sbin:/bin"},
             stdin=subprocess.DEVNULL,
-            stderr=subprocess.DEVNULL,
             cwd="/",
             start_new_session=True,
         )

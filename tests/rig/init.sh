@@ -7,6 +7,7 @@ manager=/sys/fs/cgroup/user.slice/user-$uid.slice/user@$uid.service
 
 for private in /run /home /root /var/log /var/lib/systemd; do mount -t tmpfs -o mode=755 none $private; done
 mount -t tmpfs none /tmp
+mount -t tmpfs none /sys/fs/cgroup # where that is cgroup2 already, the next mount would be refused
 mount -t cgroup2 none /sys/fs/cgroup
 mkdir -p /run/systemd/{system,journal} /var/log/journal /var/lib/systemd/linger /sys/fs/cgroup/init.scope "$manager"
 install -d -m 700 -o "$uid" -g "$uid" "/run/user/$uid"

@@ -9,6 +9,7 @@ from collections.abc import Callable, Sequence
 from contextlib import suppress
 
 from agentunits.errors import Error
+from agentunits.systemd import memory
 
 MAX_LINE = 16 * 2**20
 GRACE = 3
@@ -30,9 +31,10 @@ class Child:
             source.seek(0)
             try:
                 pipe = subprocess.PIPE
-                self._process = subprocess.Popen(
-                    argv, cwd=workdir, env=env, stdin=source, stdout=pipe, stderr=pipe, start_new_session=True
-                )
+                with memory.children_go_first():
+                    self._process = subprocess.Popen(
+                        argv, cwd=workdir, env=env, stdin=source, stdout=pipe, stderr=pipe, start_new_session=True
+                    )
             except OSError as error:
                 raise Error(f"cannot start {argv[0]} in {workdir}: {error.strerror}") from None
         self._stop_signal = stop_signal

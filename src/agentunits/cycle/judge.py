@@ -6,6 +6,7 @@ from agentunits.cycle import alerts, stuck, watch
 from agentunits.cycle.result import BAD, CYCLE, GOOD, NO_REPORT, REFUSED, Result
 from agentunits.fleet.model import Job
 from agentunits.store.ledger import Ledger
+from agentunits.systemd.memory import RAN_OUT
 from agentunits.text import one_line
 
 IN_A_ROW = 3
@@ -14,6 +15,9 @@ MAX_KNOWN_DENIALS = 200
 
 def judge(book: Ledger, job: Job, result: Result, kind: str) -> None:
     _denials(book, job, result)
+    logs = f"agentunits logs {job.role.name}"
+    if result.outcome in BAD and result.reason.startswith(RAN_OUT):
+        alerts.trouble(book, job, "killed", result.reason, logs)
     if kind != CYCLE or result.outcome == "interrupted":
         return
     name, good = job.role.name, result.outcome in GOOD
@@ -26,7 +30,6 @@ def judge(book: Ledger, job: Job, result: Result, kind: str) -> None:
         watch.mark_seen(book, job, result.watched)
     if job.role.mode == "C":
         stuck.judge(book, job, result)
-    logs = f"agentunits logs {name}"
     if _streak(book, job, "failures", result.outcome in BAD and not result.report):
         alerts.trouble(book, job, "failing", f"its cycles keep failing, and it keeps trying: {result.reason}", logs)
     elif good:

@@ -6,11 +6,12 @@ from agentunits.cycle import alerts, record, wake
 from agentunits.cycle.result import Result
 from agentunits.fleet.model import Job
 from agentunits.store import ledger
+from agentunits.systemd.memory import RAN_OUT
 
 BY_SYSTEMD = {
     "timeout": ("timeout", "systemd killed it, as it did not end in time"),
     "watchdog": ("timeout", "systemd killed it, as it froze"),
-    "oom-kill": ("failed", "it ran out of memory and was killed"),
+    "oom-kill": ("failed", f"{RAN_OUT} and was killed"),
 }
 
 

@@ -9,7 +9,7 @@ from agentunits.cycle.result import BAD, CYCLE, REFUSED, Result
 from agentunits.fleet.model import Job
 from agentunits.store import ledger
 from agentunits.store.ledger import Ledger
-from agentunits.systemd import journal
+from agentunits.systemd import journal, memory
 from agentunits.text import count, one_line, span
 
 KEPT_DAYS = 90
@@ -18,6 +18,7 @@ NEVER_ENDED = "its end was not recorded: the manager went down, or the disk was 
 
 def begin(job: Job, kind: str = CYCLE, started: float = 0) -> float:
     """Open a turn's row, so that even a kill leaves a trace. Returns its start, which is its key."""
+    memory.forget_kills()
     with ledger.opened(job.fleet) as book:
         started = _open(book, job, kind, started or time.time())
         if kind == CYCLE:
@@ -53,6 +54,9 @@ def spend(book: Ledger, job: Job, started: float, turn: Turn) -> None:
 
 
 def finish(job: Job, started: float, result: Result, kind: str = CYCLE) -> None:
+    if result.outcome in BAD:
+        result.reason = memory.explained(result.reason, job.role.memory_max)
+    memory.forget_kills()
     _log(job, kind, result, max(time.time() - started, 0))
 
     def record(book: Ledger) -> None:

@@ -11,6 +11,8 @@ from pathlib import Path
 from agentunits.errors import Error
 from agentunits.fleet.model import Job
 
+LONGEST_START = 1800  # a host's back-off, and then its wait behind all other roles
+
 
 def control_socket(job: Job) -> Path:
     return job.run_dir / "control"
@@ -28,7 +30,7 @@ def short_address(path: Path) -> Iterator[str]:
 
 def request(job: Job, verb: str, *, patience: float = 0, **details: object) -> socket.socket:
     """Send a request. `patience` is for a host that is just starting."""
-    give_up = time.monotonic() + patience
+    began = time.monotonic()
     connection = socket.socket(socket.AF_UNIX)
     while True:
         try:
@@ -37,9 +39,9 @@ def request(job: Job, verb: str, *, patience: float = 0, **details: object) -> s
             connection.sendall(json.dumps({"verb": verb, **details}).encode() + b"\n")
             return connection
         except OSError:
-            if time.monotonic() >= give_up:
+            if (waited := time.monotonic() - began) >= patience:
                 raise Error(f"{job.role.name} is not running. See `agentunits status`.") from None
-            time.sleep(0.1)
+            time.sleep(0.1 if waited < 5 else 1)
 
 
 def answer(job: Job, connection: socket.socket) -> str:

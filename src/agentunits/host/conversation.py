@@ -39,6 +39,7 @@ class Conversation:
         self.saved, self.over_budget = Saved(), False
         with suppress(Error, OSError), ledger.opened(job.fleet) as book:
             vars(self.saved).update(book.note(job.role.name, NOTE, {}))
+        self._stored_cycle_at = self.saved.cycle_at
 
     def clear_due(self, now: float) -> str:
         return schedule.clear_due(self.job.fleet, self.job.role.clear_at, self.saved.began, self.saved.cleared_on, now)
@@ -94,8 +95,14 @@ class Conversation:
         self.store()
         return usd
 
+    def keep_owed(self) -> None:
+        """A timer asks only once, so a cycle that has yet to begin must outlive this host."""
+        if self.saved.cycle_at != self._stored_cycle_at:
+            self.store()
+
     def store(self) -> None:
         """Usage and the transcript offsets go in one transaction, so a crash neither loses nor doubles any."""
+        self._stored_cycle_at = self.saved.cycle_at
         try:
             with ledger.opened(self.job.fleet) as book:
                 record.spend(book, self.job, self.saved.row, self.turn)

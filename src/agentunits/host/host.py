@@ -26,7 +26,7 @@ from agentunits.host.sockets import Peer, Sockets
 from agentunits.host.terminal import Terminal
 from agentunits.host.upkeep import Upkeep
 from agentunits.store import ledger, live
-from agentunits.systemd import journal
+from agentunits.systemd import journal, memory
 from agentunits.text import redacted
 
 
@@ -108,6 +108,7 @@ class Host:
                     self._act(machine.actions.pop(0))
                 except (Error, OSError) as error:  # a full disk, say. The agent itself is still well.
                     alerts.without_ledger(self.job, error)
+        self.conversation.keep_owed()
         self._publish()
 
     def _act(self, action: s.Action) -> None:
@@ -177,7 +178,7 @@ class Host:
     def _publish(self) -> None:
         machine = self.machine
         state, reason = _doing(machine)
-        own_plan = min(machine.cycle_at, inf if machine.loop.ids else machine.loop.overdue_at(0))
+        own_plan = min(self.saved.cycle_at, inf if machine.loop.ids else machine.loop.overdue_at(0))
         due = min(own_plan + round(time.time() - self.now()), self.hooks.next_fire if machine.loop.ids else inf)
         more = {
             "next": due if time.time() < due < inf else None,
@@ -194,7 +195,7 @@ class Host:
         if not self._exit:
             self.terminal.read(self.now())
             words = "" if self.machine.ready else f": {self.terminal.last_words()}"
-            self._exit = s.Exit(f"claude {ending(code)}{words}")
+            self._exit = s.Exit(memory.explained(f"claude {ending(code)}{words}", self.job.role.memory_max))
         reason, fresh, fault = self._exit
         journal.log(self.job, reason, journal.WARNING if fault else journal.INFO, event="exit")
         if self.machine.turn:

@@ -10,6 +10,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from agentunits.claude.launch import Launch
+from agentunits.systemd import memory
 
 ROWS, COLUMNS = 40, 120
 GRACE = 5
@@ -26,7 +27,8 @@ class Process:
                 os.login_tty(inner)
                 os.chdir(workdir)
                 signal.signal(signal.SIGPIPE, signal.SIG_DFL)
-                os.execve(launch.argv[0], launch.argv, launch.env)
+                with memory.children_go_first():
+                    os.execve(launch.argv[0], launch.argv, launch.env)
             except OSError as error:
                 os.write(2, f"cannot start {launch.argv[0]}: {error}".encode())
             finally:

@@ -5,6 +5,8 @@ import click
 from agentunits.cli.common import find_job, long_fleet_option, optional_role_argument, rendered_fleet
 from agentunits.fleet import snapshot
 
+OUT_OF_MEMORY = "fe6faa94e7774663a0da52717891d8ef"  # systemd gives this only as a notice
+
 
 @click.command("logs")
 @long_fleet_option
@@ -27,6 +29,7 @@ def command(role: str | None, follow: bool, lines: int, as_json: bool) -> None:
         [f"AGENTUNITS_FLEET={fleet.name}", *(f"AGENTUNITS_ROLE={job.role.name}" for job in jobs if role)],
         [f"_SYSTEMD_USER_UNIT={unit}" for unit in services],
         [*(f"USER_UNIT={unit}" for unit in services), "PRIORITY=3", "PRIORITY=4"],
+        [*(f"USER_UNIT={unit}" for unit in services), f"MESSAGE_ID={OUT_OF_MEMORY}"],
     ]
     if not role:
         sources.append([f"SYSLOG_IDENTIFIER={fleet.name}.deliver"])

@@ -38,7 +38,7 @@ class Machine(Step):
         self.turn: OpenTurn | None = None
         self.errand: Errand | None = None
         self.blocked = ""
-        self.cycle_at = self._background_since = inf
+        self._background_since = inf
         self._prompts: deque[tuple[s.Ticket, str]] = deque()
         self._sends: deque[tuple[s.Ticket, str]] = deque()
         self._waiting: dict[str, list[s.Ticket]] = {s.CYCLE: [], s.CLEAR: [], "drain": []}
@@ -114,7 +114,7 @@ class Machine(Step):
         if ticket:
             self._waiting[s.CYCLE].append(ticket)
         if not (ticket and self.is_in(s.CYCLE)):
-            self.cycle_at = min(self.cycle_at, at)
+            self.memory.cycle_at = min(self.memory.cycle_at, at)
 
     def tick(self, now: float, ticket: s.Ticket) -> None:
         """From the role's timer, which knows nothing of cycles that came some other way."""
@@ -148,8 +148,8 @@ class Machine(Step):
     def reconsider(self, now: float) -> None:
         """A pause or a hold may have been lifted."""
         self._own_turns_at = 0
-        if self.cycle_at < inf:
-            self.cycle_at = max(now, self.memory.last_cycle + self.role.every)
+        if self.memory.cycle_at < inf:
+            self.memory.cycle_at = max(now, self.memory.last_cycle + self.role.every)
 
     def interrupt(self, outcome: str, reason: str) -> None:
         if self.turn and self.turn.stopped == inf:
@@ -169,7 +169,7 @@ class Machine(Step):
         if not ok:
             self.errand = None
             if errand.kind == s.CYCLE:
-                self.cycle_at = max(retry_at, self.memory.last_cycle + self.role.every)
+                self.memory.cycle_at = max(retry_at, self.memory.last_cycle + self.role.every)
                 self._answer_all(s.CYCLE, True, "")
             else:
                 self._own_turns_at = min(retry_at, now + RETRY)
@@ -258,7 +258,7 @@ class Machine(Step):
         if kind == s.CYCLE:
             self._cycle_before = self.memory.last_cycle
             self.memory.last_cycle = self.loop.last_try = self.now
-            self.cycle_at = inf
+            self.memory.cycle_at = inf
         self.do(s.Begin(kind))
         return self.turn
 
@@ -362,7 +362,7 @@ class Machine(Step):
             return errand
         if not self.loop.sound and may_spend and self._may_repair():
             return Errand(*self.loop.repair())
-        if self.past(self.cycle_at) or self.past(self.loop.overdue_at(self._idle_since)):
+        if self.past(self.memory.cycle_at) or self.past(self.loop.overdue_at(self._idle_since)):
             return Errand(s.CYCLE, self.role.prompt)
         return self._clearing.routine_save() if may_spend else None
 
@@ -389,9 +389,8 @@ class Machine(Step):
                 self.leave(s.Exit("its loop has stopped firing"))
                 self.again()
                 return
-            if self.cycle_at > self.now:
+            if self.memory.cycle_at > self.now:
                 self.loop.stand_in(self.now)
-            self.cycle_at = inf
         self.errand, errand.since = errand, self.now
         if errand.stage == typist.ASKING:
             self.do(s.Admit(errand.kind, asked=errand.kind == s.SAVE and self._clearing.hurry))

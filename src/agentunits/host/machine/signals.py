@@ -19,6 +19,7 @@ class Memory:
 
     def __init__(self) -> None:
         self.last_cycle = self.saved_at = 0.0
+        self.cycle_at = inf  # when one is owed
         self.unsaved = False  # the conversation has had a cycle or a message since it was saved
         self.worked = False  # and more than idling
         self.renewed_at = 0.0  # when a fresh process last had to get rid of extra loops
