@@ -163,3 +163,18 @@ def test_a_full_disk_is_told_once_and_cycles_go_on_after_it(box):
     assert [json.loads(line)["kind"] for line in lines(box, "alerts")] == ["storage"]
     box.run("rm", box.state / "filler")
     box.cycles("r", len(box.history("r")) + 1)
+
+
+def test_an_owed_cycle_outlasts_a_reboot_but_does_not_start_in_a_fleet_that_is_down(box):
+    report = """echo '{"result": "failed"}' > $AGENTUNITS_REPORT"""
+    keys = {"every": None, "cron": "@yearly", "stuck_after": 1, "stuck_retry": "12s"}
+    box.apply(program("rare", f"test -e fixed || {report}", **keys) + program("often", "true", every="1s"))
+    box.cycle("rare")
+    box.cli("down")
+    box.write("fixed", "")
+    before = box.history("rare")
+    until(lambda: box.cycle("often") and "Dependency failed" in box.run("journalctl", "--user").stdout)
+    assert box.history("rare") == before
+    box.reboot()
+    box.cli("apply")
+    box.cycles("rare", 1)

@@ -6,7 +6,7 @@ from math import inf
 from typing import NamedTuple
 
 from agentunits.claude import environment
-from agentunits.cycle import alerts, budget, gates, judge, quota, record, stuck, watch
+from agentunits.cycle import alerts, budget, chores, gates, judge, quota, record, stuck, watch
 from agentunits.cycle.result import CYCLE, Result
 from agentunits.errors import Error
 from agentunits.fleet import schedule
@@ -66,7 +66,7 @@ def barrier(book: Ledger, job: Job) -> Barrier | None:
 def check(job: Job, kind: str = CYCLE, *, going: bool = False, asked: bool = False) -> Verdict:
     """The checks that cost nothing. They are made again, with `going`, after any wait."""
     with ledger.opened(job.fleet) as book:
-        alerts.follow_up(book, job)
+        chores.do(book, job)
         found = barrier(book, job)
         # If its time has come, this turn is a stuck role's try or a hold's probe.
         if not found or found.until <= time.time() or (asked and found.state == "paused"):

@@ -67,8 +67,8 @@ def _post(book: Ledger, job: Job, message: dict[str, str | None]) -> None:
     book.afterwards(lambda: transient.run(job.fleet, "deliver"))
 
 
-def follow_up(book: Ledger, job: Job) -> None:
-    """Done at each admission, for the whole fleet: daily reminders, and retries whose timer a reboot has lost."""
+def remind(book: Ledger, job: Job) -> None:
+    """Of each incident in the fleet that has been open for another day."""
     now = time.time()
     for row in book.rows("SELECT * FROM incidents WHERE abs(? - told) >= ?", now, REMINDER):
         if row["role"] in (FLEET, *job.fleet.names):
@@ -76,11 +76,6 @@ def follow_up(book: Ledger, job: Job) -> None:
             tell(book, job, row["key"], row["text"], row["fix"], event="reminder", who=row["role"])
         else:
             settled(book, job, row["key"], who=row["role"])
-    if news := book.note(FLEET, "repaired"):
-        book.set_note(FLEET, "repaired", None)
-        tell(book, job, "damaged_ledger", news, who=FLEET)
-    if book.row("SELECT 1 FROM outbox WHERE due < ?", now - 5):
-        book.afterwards(lambda: transient.run(job.fleet, "deliver"))
 
 
 def acknowledge(book: Ledger, job: Job) -> None:

@@ -4,7 +4,7 @@ import time
 from contextlib import suppress
 from math import inf
 
-from agentunits.cycle import alerts, watch
+from agentunits.cycle import chores, watch
 from agentunits.cycle.result import GOOD
 from agentunits.errors import Error
 from agentunits.fleet import snapshot
@@ -26,7 +26,7 @@ class Upkeep:
     def __init__(self, machine: Machine, conversation: Conversation, process: Process) -> None:
         self._machine, self._conversation, self._process = machine, conversation, process
         self._program, self._ground = revision.program(self._job), revision.ground(self._job)
-        self._beat_at = self._remind_at = 0.0
+        self._beat_at = self._chores_at = 0.0
         self._look_at = machine.now + 1
         self._frozen = self.clear_due = False
 
@@ -53,10 +53,10 @@ class Upkeep:
         self.check_ground()
         if machine.turn and conversation.catch_up():
             machine.progressed(now)
-        if now >= self._remind_at:  # a blocked role never gets as far as admission, which does this too
-            self._remind_at = now + 3600
+        if now >= self._chores_at:  # a blocked role never gets as far as admission, which does this too
+            self._chores_at = now + 3600
             with suppress(Error, OSError), ledger.opened(self._job.fleet) as book:
-                alerts.follow_up(book, self._job)
+                chores.do(book, self._job)
         if saved.deaths and machine.ready and now - machine.born > HEALTHY_AFTER:
             saved.deaths = saved.resumes = 0
             conversation.store()
