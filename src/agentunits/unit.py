@@ -21,20 +21,21 @@ def main(verb: str, snapshots: str, role: str = "") -> int:
         from agentunits.host import start
 
         return start.host(job)
-    from agentunits.cycle import killed, wake
+    from agentunits.cycle import killed, trigger, wake
 
     if verb == "killed":
         return killed.account_for(job, os.environ["SERVICE_RESULT"])
     if verb == "wake":
         return wake.wake(job)
-    by_timer = wake.by_timer(job, verb)
     if verb == "cycle":
         from agentunits.cycle import run
 
-        return 0 if by_timer and wake.is_needless(job) else run.cycle(job)
+        return 0 if trigger.is_needless(job) else run.cycle(job)
     from agentunits.host import client
+    from agentunits.systemd import timers
 
-    client.ask(job, verb, patience=client.LONGEST_START, by_timer=by_timer)
+    if not (verb == "tick" and trigger.is_before_the_edit(job)):
+        client.ask(job, verb, patience=client.LONGEST_START, by_timer=timers.has_fired(job.unit(f"-{verb}.timer")))
     return 0
 
 

@@ -178,3 +178,10 @@ def test_an_owed_cycle_outlasts_a_reboot_but_does_not_start_in_a_fleet_that_is_d
     box.reboot()
     box.cli("apply")
     box.cycles("rare", 1)
+
+
+def test_a_cycle_that_is_stopped_in_the_queue_leaves_a_trace(box):
+    box.apply("[fleet]\nmax_concurrent = 1\n" + program("one", "sleep 600") + program("two", "sleep 600"))
+    until(lambda: "for a free slot" in box.cli("status").stdout)
+    box.cli("down")
+    assert [each["outcome"] for each in box.history()] == ["interrupted"] * 2

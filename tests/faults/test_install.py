@@ -2,6 +2,7 @@ import shutil
 import subprocess
 import sys
 import sysconfig
+import time
 from pathlib import Path
 
 import pytest
@@ -121,3 +122,22 @@ def test_status_shows_units_that_cannot_start_or_were_left_behind(box):
     status = box.cli("status")
     assert "still runs in A-mode" in status.stdout
     assert "agents-gone.service" in status.stderr
+
+
+def test_an_edited_calendar_makes_up_for_nothing_and_then_keeps_its_time(box):
+    def apply(moment):
+        calendar = time.strftime("*-*-* %H:%M:%S UTC", time.gmtime(moment))
+        box.apply(role("a", "A", every=None, calendar=calendar) + faulty("c", "", every=None, calendar=calendar))
+
+    def starts():
+        return [box.show(unit, "ExecMainExitTimestampMonotonic") for unit in ("agents-a-tick", "agents-c")]
+
+    apply(time.time() + 7200)
+    began = time.time()
+    until(lambda: time.time() > began + 4 and box.status("a")["reason"] is None)
+    apply(began + 1.5)
+    until(lambda: "0" not in starts())
+    assert box.history() == []
+    apply(time.time() + 10)
+    for name in "ac":
+        assert len(box.cycles(name, 1)) == 1

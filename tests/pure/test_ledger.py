@@ -1,6 +1,7 @@
 import sqlite3
 import time
 from contextlib import suppress
+from math import inf
 from pathlib import Path
 
 import pytest
@@ -8,6 +9,7 @@ import pytest
 from agentunits.cycle import admit, record
 from agentunits.cycle.result import Result
 from agentunits.errors import Error
+from agentunits.host.conversation import Conversation
 from agentunits.store import ledger
 from rig.fleets import loaded, role
 
@@ -90,3 +92,11 @@ def test_a_cycle_that_finds_the_damage_is_recorded_all_the_same(job, garbage):
     path.write_bytes(path.read_bytes().replace(b"marker", b"mark" + garbage))
     record.finish(job, started, Result("idle"))
     assert (count(job), len(list(path.parent.glob("ledger.damaged*")))) == (1, 1)
+
+
+def test_a_cycle_is_owed_only_under_the_timing_that_it_was_owed_under(home):
+    conversation = Conversation(loaded(role("r", "A"))[0])
+    conversation.saved.cycle_at = 5
+    conversation.keep_owed()
+    edits = ({"model": "opus"}, {"every": "24h"})
+    assert [Conversation(loaded(role("r", "A", **keys))[0]).saved.cycle_at for keys in edits] == [5, inf]

@@ -96,3 +96,14 @@ def test_a_cycle_that_has_yet_to_begin_outlives_the_host_and_comes_once():
         world.run(0.03).inject("kill")
     world.run(HOUR).inject("kill")
     assert len(world.run(HOUR).times(s.CYCLE)) == 1
+
+
+@pytest.mark.parametrize("prompt", ["/clear", "never taken"])
+def test_a_cycle_that_gets_no_turn_is_typed_once(prompt):
+    world = World(clock="timer", every=30 * DAY, prompt=prompt).run(60)
+    typed, press = [], world.press
+    world.sick = True
+    world.press = lambda key: (typed.append(key), prompt == "/clear" and press(key))
+    world.machine.want_cycle(world.now)
+    world.run(HOUR)
+    assert typed.count(s.ENTER) == 1

@@ -83,3 +83,20 @@ def test_a_tick_waits_for_a_host_that_is_far_back_in_the_queue_of_starts(box):
     box.run("sh", "-c", 'cd "$XDG_RUNTIME_DIR" && mkdir agentunits && cat > agentunits/_starts', stdin=queue)
     box.apply(role("r", "A", every="24h"))
     box.cycles("r", 1)
+
+
+def test_a_command_whose_shell_preamble_fails_fails_the_cycle(box):
+    box.command("work", "The latest: !`git log -1`")
+    box.apply(role("r", "A", prompt="/work"))
+    assert "not a git repository" in box.cycles("r", 1, ["failed"])[0]["reason"]
+    box.reaches("r", "failing")
+
+
+def test_every_firing_of_the_clear_timer_is_the_timers_and_so_waits_out_a_pause(box):
+    box.apply(role("r", "A"))
+    box.cycles("r", 1)
+    box.cli("pause")
+    box.write(box.units / "agents-r-clear.timer.d/often.conf", "[Timer]\nOnCalendar=*:*:0/3\n")
+    box.systemctl("daemon-reload")
+    until(lambda: box.run("journalctl", "--user-unit", "agents-r-clear").stdout.count("Finished") >= 3)
+    assert (box.journal("r", "clear"), len(box.api.requests)) == ([], 1)

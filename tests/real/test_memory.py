@@ -84,6 +84,16 @@ def test_a_watched_path_starts_a_cycle_of_an_a_role(box):
     box.api.release()
     box.cycles("r", 2)
 
+    box.api.fault = "hang"
+    box.write("inbox/3", "")
+    until(lambda: len(box.api.requests) == 3)
+    box.cli("resume")  # which must not take the change that is being worked on for a new one
+    box.api.release()
+    box.cycles("r", 3)
+    box.cli("send", "r", "SAY Done.")
+    until(lambda: box.status("r")["state"] == "waiting" and "Done." in box.api.prompts("r")[-1])
+    assert len(box.history("r")) == 3
+
 
 def test_a_pause_costs_no_turn_and_outlasts_apply_and_a_reboot(box):
     box.command("work", "SAY Worked.")

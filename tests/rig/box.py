@@ -105,6 +105,7 @@ class Box:
             ],
             env={"PATH": "/usr/sbin:/usr/bin:/sbin:/bin"},
             stdin=subprocess.DEVNULL,
+            stderr=(self.dir / "init.log").open("a"),
             cwd="/",
             start_new_session=True,
         )
@@ -115,7 +116,11 @@ class Box:
         self.wait_for_manager()
 
     def wait_for_manager(self):
-        until(lambda: self.systemctl("is-active", "default.target", check=False) == "active", 60, 0.05)
+        def is_up():
+            assert self._outer.poll() is None, (self.dir / "init.log").read_text()
+            return self.systemctl("is-active", "default.target", check=False) == "active"
+
+        until(is_up, 60, 0.05)
 
     def _listen(self):
         """A socket stays in the network namespace that it was made in, so the API can run out here."""

@@ -118,6 +118,11 @@ class Screen:
         """A passing notice, right-aligned above the input box, is all that an interactive claude says of it."""
         return any(OVERAGE.match(line) and below.startswith("───") for line, below in pairwise(self.lines()))
 
+    def last_remark(self) -> str:
+        """What claude itself has last said under a prompt or a tool call."""
+        remarks = re.findall(r"⎿(.*(?:\n +\S.*)*)", "\n".join(self.lines()))
+        return one_line(remarks[-1], 200) if remarks else ""
+
     def _only_placeholder(self, row: int) -> bool:
         cells = [self._grid.buffer[row][column] for column in range(2, self._grid.columns)]
         rest = [cell for cell in cells[1:] if cell.data.strip()]  # the first cell is drawn as the cursor

@@ -77,8 +77,9 @@ def gather(jobs: list[Job], recent: int = 1) -> list[Standing]:
 
 
 def _next_run(manager: Manager, job: Job, states: dict[str, str]) -> float | None:
-    timer = job.unit(".timer" if job.role.mode == "C" else "-tick.timer")
-    return manager.next_run(timer, calendar=bool(job.role.calendars)) if states.get(timer) == "active" else None
+    if states.get(job.timer) != "active":
+        return None
+    return manager.next_run(job.timer, calendar=bool(job.role.calendars))
 
 
 def _of(job: Job, book: Ledger, states: dict[str, str], due: float | None, recent: int) -> Standing:

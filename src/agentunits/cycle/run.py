@@ -5,12 +5,25 @@ from contextlib import suppress
 
 from agentunits.claude import environment
 from agentunits.claude.turn import Turn
-from agentunits.cycle import admit, alerts, briefing, gates, heartbeat, quota, record, slots, spacing, stopping, wake
+from agentunits.cycle import (
+    admit,
+    alerts,
+    briefing,
+    gates,
+    heartbeat,
+    quota,
+    record,
+    slots,
+    spacing,
+    stopping,
+    trigger,
+    wake,
+)
 from agentunits.cycle.result import BAD, Result
 from agentunits.cycle.stopping import STOPPED, Stopped
 from agentunits.errors import Error
 from agentunits.fleet.model import Job
-from agentunits.store import live, state
+from agentunits.store import ledger, live, state
 
 
 def _waiting(job: Job, reason: str, seconds: float) -> None:
@@ -39,9 +52,11 @@ def _cycle(job: Job) -> int:
         result = verdict.refusal or _run(job, verdict)
         stopping.forbid()
     except Stopped:
+        with ledger.opened(job.fleet) as book:
+            record.refused(book, job, Result("interrupted", f"{STOPPED} while it waited to start"))
         return 0
     if result.reason != STOPPED:
-        wake.mark_ended(job)
+        trigger.mark_ended(job)
         wake.plan(job, result, verdict.retry_at)
     return int(result.outcome in BAD)
 

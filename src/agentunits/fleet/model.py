@@ -1,6 +1,7 @@
 """Every key of the fleet file, declared once. Loading, the schema and the docs test all read this."""
 
 import re
+import zlib
 from pathlib import Path
 from typing import Annotated, Final, NamedTuple, get_type_hints
 
@@ -83,6 +84,12 @@ class Role(NamedTuple):
         return bool(self.every or self.calendars)
 
     @property
+    def timing(self) -> int:
+        """A checksum of when it runs. A cycle that is owed under one timing is not owed under another."""
+        dates = self.cron or self.calendar
+        return zlib.crc32(repr((self.every, dates, self.active_hours, self.watch)).encode())
+
+    @property
     def slash_command(self) -> str:
         """The name of the /command that the prompt starts with, if it does."""
         found = SLASH_COMMAND.match(self.prompt)
@@ -129,6 +136,10 @@ class Fleet(NamedTuple):
     def run_dir(self) -> Path:
         return paths.runtime_home() / "agentunits" / self.name
 
+    def edit_note(self, timer: str) -> Path:
+        """An empty file, as old as the latest change to this timer."""
+        return Path(self.state_dir, "_edited", timer)
+
 
 class Job:
     """A role in its fleet: all that is needed to find its units and files."""
@@ -139,6 +150,11 @@ class Job:
 
     def unit(self, suffix: str = ".service") -> str:
         return f"{self.fleet.name}-{self.role.name}{suffix}"
+
+    @property
+    def timer(self) -> str:
+        """The unit that has its schedule, if one does."""
+        return self.unit(".timer" if self.role.mode == "C" else "-tick.timer")
 
     @property
     def state_dir(self) -> Path:

@@ -20,6 +20,7 @@ from agentunits.host.clock import Clock
 from agentunits.host.conversation import Conversation
 from agentunits.host.machine import signals as s
 from agentunits.host.machine.core import Machine
+from agentunits.host.machine.turn import DROPPED
 from agentunits.host.process import Process
 from agentunits.host.requests import Requests, answer
 from agentunits.host.sockets import Peer, Sockets
@@ -151,6 +152,8 @@ class Host:
     def _finish(self, end: s.End) -> None:
         conversation, turn = self.conversation, self.conversation.turn
         outcome, reason = self.hooks.conclude(end)
+        if reason == DROPPED:
+            reason = f"{reason}: {self.terminal.screen.last_remark()}".rstrip(": ")
         self._login_lost = outcome == "unauthorized"
         if outcome in GOOD:
             self.saved.resumes = 0

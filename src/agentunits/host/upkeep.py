@@ -74,7 +74,7 @@ class Upkeep:
     def look(self, now: float) -> None:
         """For changes that the path unit missed."""
         self._look_at = inf
-        if self._job.role.watch:
+        if self._job.role.watch and not self._machine.has_cycle:  # else `plan_look` follows
             with suppress(Error, OSError), ledger.opened(self._job.fleet) as book:
                 if watch.has_news(book, self._job):
                     self._machine.want_cycle(now)

@@ -10,14 +10,16 @@ from agentunits.fleet import snapshot
 from agentunits.fleet.model import Fleet
 
 
-def _quietly(*command: str) -> None:
+def quietly(*command: str) -> str:
+    """What one of systemd's tools prints, or nothing if it fails."""
     env = {name: value for name, value in os.environ.items() if name not in ("NOTIFY_SOCKET", "JOURNAL_STREAM")}
     with suppress(OSError, subprocess.TimeoutExpired):
-        subprocess.run(command, capture_output=True, timeout=10, env=env)
+        return subprocess.run(command, capture_output=True, timeout=10, env=env).stdout.decode(errors="replace")
+    return ""
 
 
 def start(unit: str) -> None:
-    _quietly("systemctl", "--user", "start", "--no-block", unit)
+    quietly("systemctl", "--user", "start", "--no-block", unit)
 
 
 def run(fleet: Fleet, verb: str, role: str = "", *, at: float = 0) -> None:
@@ -35,4 +37,4 @@ def run(fleet: Fleet, verb: str, role: str = "", *, at: float = 0) -> None:
         options += ["--timer-property=AccuracySec=100ms", f"--timer-property=PartOf={fleet.target}"]
     python, *arguments = snapshot.command(fleet, verb, role)
     arguments = [word.replace("$", "$$") for word in arguments]
-    _quietly("systemd-run", "--user", "--collect", "--no-block", *options, python, *arguments)
+    quietly("systemd-run", "--user", "--collect", "--no-block", *options, python, *arguments)

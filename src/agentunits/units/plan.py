@@ -54,9 +54,15 @@ def plan(fleet: Fleet, unit_dir: Path, snapshots: Path, wanted: dict[Path, str])
     return changes + [Change(path, text, None) for path, text in present.items() if path not in wanted]
 
 
+def _edited_timers(fleet: Fleet, changes: list[Change]) -> list[Path]:
+    edited = (change.path for change in changes if change.verb == "changed")
+    return [path for path in edited if path.suffix == ".timer" and path.parent == Path(fleet.unit_dir)]
+
+
 def write(fleet: Fleet, changes: list[Change]) -> None:
     removed.note(fleet, [change.path for change in changes if change.new is None])
     texts = {change.path: change.new for change in changes if change.new is not None}
+    texts = {fleet.edit_note(path.name): "" for path in _edited_timers(fleet, changes)} | texts
     index = {path: texts.pop(path) for path in list(texts) if path.name == snapshot.FLEET_FILE}  # it lists the others
     for batch in (texts, index):
         files.write_all(batch)

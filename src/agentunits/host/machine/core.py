@@ -56,6 +56,7 @@ class Machine(Step):
         if source == "clear":
             self.loop.ids = None  # whether /clear keeps loops differs between versions
             if self.errand and self.errand.text.strip() == "/clear":
+                self._unrecorded(self.errand)
                 self._taken()
             self._cleared(self._clearing.why or "asked by a person")
 
@@ -119,7 +120,7 @@ class Machine(Step):
     def tick(self, now: float, ticket: s.Ticket) -> None:
         """From the role's timer, which knows nothing of cycles that came some other way."""
         due = self._cycle_ended + self.role.every
-        if due > now + 1 and not (self.is_in(s.CYCLE)):
+        if due > now + 1 and not self.is_in(s.CYCLE):
             self.want_cycle(due)
             self.do(s.Answer(ticket, True))
         else:
@@ -149,7 +150,7 @@ class Machine(Step):
         """A pause or a hold may have been lifted."""
         self._own_turns_at = 0
         if self.memory.cycle_at < inf:
-            self.memory.cycle_at = max(now, self.memory.last_cycle + self.role.every)
+            self.memory.cycle_at = min(self.memory.cycle_at, max(now, self.memory.last_cycle + self.role.every))
 
     def interrupt(self, outcome: str, reason: str) -> None:
         if self.turn and self.turn.stopped == inf:
@@ -245,6 +246,11 @@ class Machine(Step):
         bound = min(self._last_progress + self.role.timeout, self._background_since + self.role.max_turn)
         return self._background_since < inf and not self.past(bound)
 
+    @property
+    def has_cycle(self) -> bool:
+        """One is under way, or being put to claude."""
+        return any(each and each.kind == s.CYCLE for each in (self.errand, self.turn))
+
     def is_in(self, *kinds: str) -> bool:
         """Whether a turn of one of these kinds is open."""
         return self.turn is not None and self.turn.kind in kinds
@@ -296,7 +302,9 @@ class Machine(Step):
         if errand and errand.stage == typist.ENTERED and may_be_ours:
             self.do(s.Answer(ticket, True, loop.ARM_NOTE if errand.kind == s.ARM else errand.note))
             self._taken()
-            if not self.turn:
+            if self.turn:
+                self._unrecorded(errand)
+            else:
                 self._begin(errand.kind)
         elif not is_fire or max(self._enter_used, self.now - 3) < self.view.last_enter:
             self._enter_used = self.view.last_enter
@@ -307,7 +315,7 @@ class Machine(Step):
             self.do(s.Answer(ticket, False, "this period has had its cycle"))
         elif errand or self.turn or self._draining or self._leaving:
             self.do(s.Answer(ticket, False, "put off for a moment"))
-            if not any(each and each.kind == s.CYCLE for each in (errand, self.turn)):
+            if not self.has_cycle:
                 self.want_cycle(self.now)
         else:
             self.errand = Errand(s.CYCLE, ticket=ticket)
@@ -403,15 +411,31 @@ class Machine(Step):
             if errand.kind != s.SEND:
                 self._begin(errand.kind)
                 self._end("failed", f"claude has no command {errand.text.split()[0]} in this workdir")
-        elif ending:
+        elif ending == typist.DISTURBED:
             self.errand = None
             self.again(1)
             if errand.kind == s.CYCLE:
                 self.want_cycle(self.now)
-            if ending == typist.IGNORED and errand.kind == s.CLEAR:
-                self._renew(f"{self._clearing.why}, by a fresh process as /clear was not confirmed")
-            elif ending == typist.IGNORED:
-                self._recover("claude does not take input")
+        elif ending == typist.IGNORED:
+            self.errand = None
+            self.again(1)
+            self._give_up(errand)
+
+    def _give_up(self, errand: Errand) -> None:
+        if errand.kind == s.CLEAR:
+            self._renew(f"{self._clearing.why}, by a fresh process as /clear was not confirmed")
+            return
+        if self.turn:
+            self._unrecorded(errand)
+        elif errand.kind == s.CYCLE:
+            self._begin(s.CYCLE)  # to be recorded as a timeout. Were it still owed, it might be typed for ever.
+        self._recover("claude does not take input")
+
+    def _unrecorded(self, errand: Errand) -> None:
+        """It has been entered, and got no turn of its own. If it was a cycle, that is neither owed nor waited for."""
+        if errand.kind == s.CYCLE:
+            self.memory.cycle_at = inf
+            self._answer_all(s.CYCLE, True, "")
 
     def _taken(self, refusal: str = "", remark: str = "") -> None:
         errand, self.errand = self.errand, None

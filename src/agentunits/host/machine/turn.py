@@ -3,10 +3,13 @@
 from math import inf
 
 from agentunits.fleet.model import Role
+from agentunits.host.machine.signals import CYCLE
 from agentunits.host.machine.step import Step
 from agentunits.text import span
 
 UNANSWERED = "its question was left unanswered"
+BROKEN_OFF = "ended from the keyboard, or by another hook"
+DROPPED = "claude dropped the turn"  # as when a command's shell preamble fails, or a hook of the user's blocks it
 
 
 class OpenTurn:
@@ -32,7 +35,8 @@ class OpenTurn:
             self.progress = max(self.progress, view.last_output)
         looks_idle = view.box != "none" and not view.busy and not view.frozen
         if looks_idle and step.past(max(view.last_output, self.progress) + 5):
-            return "interrupted", "ended from the keyboard, or by another hook"
+            by_person = view.last_key >= self.started
+            return ("failed", DROPPED) if self.kind == CYCLE and not by_person else ("interrupted", BROKEN_OFF)
         if step.past(self.progress + role.timeout):
             return "timeout", f"no progress for {span(role.timeout)}"
         if step.past(self.started + role.max_turn):
