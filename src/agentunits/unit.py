@@ -16,6 +16,13 @@ def main(verb: str, snapshots: str, role: str = "") -> int:
         from agentunits.cycle import courier
 
         return courier.deliver(fleet)
+    if verb == "owed":
+        from agentunits.cycle import chores
+        from agentunits.store import ledger
+
+        with ledger.opened(fleet) as book:
+            chores.rearm(book, fleet)
+        return 0
     job = snapshot.read_job(fleet, role)
     if verb == "host":
         from agentunits.host import start

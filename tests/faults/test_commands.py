@@ -165,18 +165,31 @@ def test_a_full_disk_is_told_once_and_cycles_go_on_after_it(box):
     box.cycles("r", len(box.history("r")) + 1)
 
 
-def test_an_owed_cycle_outlasts_a_reboot_but_does_not_start_in_a_fleet_that_is_down(box):
+def stuck_once(name, **keys):
     report = """echo '{"result": "failed"}' > $AGENTUNITS_REPORT"""
-    keys = {"every": None, "cron": "@yearly", "stuck_after": 1, "stuck_retry": "12s"}
-    box.apply(program("rare", f"test -e fixed || {report}", **keys) + program("often", "true", every="1s"))
+    keys = {"every": None, "cron": "@yearly", "stuck_after": 1, "stuck_retry": "12s"} | keys
+    return program(name, f"test -e fixed || {report}", **keys)
+
+
+def test_an_owed_cycle_does_not_start_in_a_fleet_that_is_down_but_when_it_is_up_again(box):
+    box.apply(stuck_once("rare") + program("other", "true", every=None, cron="@yearly"))
     box.cycle("rare")
     box.cli("down")
     box.write("fixed", "")
     before = box.history("rare")
-    until(lambda: box.cycle("often") and "Dependency failed" in box.run("journalctl", "--user").stdout)
+    until(lambda: box.cycle("other") and "Dependency failed" in box.run("journalctl", "--user").stdout)
     assert box.history("rare") == before
-    box.reboot()
     box.cli("apply")
+    box.cycles("rare", 1)
+
+
+def test_a_stuck_roles_try_outlasts_a_new_calendar_and_a_reboot(box):
+    box.apply(stuck_once("rare"))
+    box.cycle("rare")
+    box.apply(stuck_once("rare", cron="0 0 2 1 *"))
+    box.down()
+    box.write("fixed", "")
+    box.up()
     box.cycles("rare", 1)
 
 

@@ -94,9 +94,9 @@ def test_a_cycle_that_finds_the_damage_is_recorded_all_the_same(job, garbage):
     assert (count(job), len(list(path.parent.glob("ledger.damaged*")))) == (1, 1)
 
 
-def test_a_cycle_is_owed_only_under_the_timing_that_it_was_owed_under(home):
+def test_an_a_roles_owed_cycle_lapses_only_with_a_new_calendar(home):
     conversation = Conversation(loaded(role("r", "A"))[0])
     conversation.saved.cycle_at = 5
     conversation.keep_owed()
-    edits = ({"model": "opus"}, {"every": "24h"})
+    edits = ({"every": "24h", "active_hours": "08:00-09:00"}, {"every": None, "cron": "@weekly"})
     assert [Conversation(loaded(role("r", "A", **keys))[0]).saved.cycle_at for keys in edits] == [5, inf]

@@ -70,7 +70,8 @@ def test_only_our_own_stale_files_are_removed(home):
     Path("fleet.toml").write_text(role("a"))
     assert f"removed {units}/agents-b.timer" in agentunits("render").stdout
     assert {path.name for path in tree(units)} == {
-        *("agents.target", "agents.slice", "agents-a.service", "agents-a.timer", "agents-copy.service", "nice.conf")
+        *("agents.target", "agents.slice", "agents-a.service", "agents-a.timer", "agents-copy.service", "nice.conf"),
+        "agents.owed.service",
     }
 
 

@@ -100,3 +100,11 @@ def test_every_firing_of_the_clear_timer_is_the_timers_and_so_waits_out_a_pause(
     box.systemctl("daemon-reload")
     until(lambda: box.run("journalctl", "--user-unit", "agents-r-clear").stdout.count("Finished") >= 3)
     assert (box.journal("r", "clear"), len(box.api.requests)) == ([], 1)
+
+
+def test_a_cycle_that_a_hook_of_the_users_ends_on_purpose_has_gone_well(box):
+    hook = {"type": "command", "command": """echo '{"continue": false}'"""}
+    box.write(".claude/settings.json", json.dumps({"hooks": {"PostToolUse": [{"hooks": [hook]}]}}))
+    box.apply(role("r", "A", prompt="RUN true", allowed_tools=["Bash"]))
+    assert until(lambda: box.history("r"))[0]["outcome"] == "ok"
+    assert len(box.api.requests) == 1

@@ -2,9 +2,10 @@
 
 import time
 from functools import partial
+from math import inf
 
 from agentunits.cycle import alerts
-from agentunits.fleet.model import Job
+from agentunits.fleet.model import Fleet, Job
 from agentunits.store.ledger import FLEET, Ledger
 from agentunits.systemd import transient
 
@@ -16,10 +17,13 @@ def do(book: Ledger, job: Job) -> None:
     if news := book.note(FLEET, "repaired"):
         book.set_note(FLEET, "repaired", None)
         alerts.tell(book, job, "damaged_ledger", news, who=FLEET)
-    # Transient timers end with the fleet's target, and so at a reboot.
-    fleet, long_past = job.fleet, time.time() - OVERDUE
-    if book.row("SELECT 1 FROM outbox WHERE due < ?", long_past):
+    rearm(book, job.fleet, time.time() - OVERDUE, but=job.role.name)  # a timer may have been lost
+
+
+def rearm(book: Ledger, fleet: Fleet, before: float = inf, *, but: str = "") -> None:
+    """Make new timers for alerts and cycles that are due by then. Transient ones end with the fleet's target."""
+    if book.row("SELECT 1 FROM outbox WHERE due < ?", before):
         book.afterwards(lambda: transient.run(fleet, "deliver"))
-    for row in book.rows("SELECT role FROM notes WHERE name = 'wake' AND role != ?", job.role.name):
-        if row["role"] in fleet.names and (at := book.note(row["role"], "wake")[0]) < long_past:
-            book.afterwards(partial(transient.run, fleet, "wake", row["role"], at=at))
+    for (role,) in book.rows("SELECT role FROM notes WHERE name = 'wake' AND role != ?", but):
+        if role in fleet.names and (at := book.note(role, "wake")[0]) < before:
+            book.afterwards(partial(transient.run, fleet, "wake", role, at=at if at > time.time() else 0))

@@ -3,7 +3,7 @@
 import time
 from math import inf
 
-from agentunits.cycle import admit, alerts, watch
+from agentunits.cycle import admit, alerts, stuck, watch
 from agentunits.cycle.result import BAD, REFUSED, Result
 from agentunits.fleet.model import Job
 from agentunits.store import ledger
@@ -20,7 +20,7 @@ def is_owed(book: Ledger, job: Job) -> bool:
 def set_for(job: Job, at: float, why: str) -> None:
     """The note is what counts. A timer that finds none, or one for another time, does nothing."""
     with ledger.opened(job.fleet) as book:
-        book.set_note(job.role.name, "wake", [at, why, job.role.timing])
+        book.set_note(job.role.name, "wake", [at, why, job.role.dates])
     transient.run(job.fleet, "wake", job.role.name, at=at)
 
 
@@ -44,15 +44,14 @@ def plan(job: Job, result: Result, retry_at: float) -> None:
 
 def wake(job: Job) -> int:
     with ledger.opened(job.fleet) as book:
-        at, why, *timing = book.note(job.role.name, "wake", [inf, ""])
+        at, why, *dates = book.note(job.role.name, "wake", [inf, ""])
         if at > time.time() + 1:
             return 0
         book.set_note(job.role.name, "wake", None)
-    if why == OWED and timing not in ([], [job.role.timing]):
-        return 0
     time.sleep(max(at - time.time(), 0))
+    scheduled = why != LOOK and not any(map(job.role.has_other_dates, dates))
     with ledger.opened(job.fleet) as book:
-        due = why != LOOK or watch.has_news(book, job)
+        due = scheduled or watch.has_news(book, job) or stuck.standing(book, job)
     if due and job.role.mode == "C":
         transient.start(job.unit())
     return 0

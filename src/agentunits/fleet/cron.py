@@ -100,12 +100,13 @@ def _lost_minutes(zone: str) -> list[list[datetime]]:
     return jumps
 
 
-def fires(calendars: Sequence[str], most: int) -> list[float]:
+def fires(calendars: Sequence[str], most: int, after: float = 0) -> list[float]:
     """The next moments at which a timer with these expressions, all in one zone, would fire."""
     if not calendars:
         return []
     expressions, zones = zip(*map(_split_zone, calendars), strict=True)
-    report = _analyze(zones[0], f"--iterations={most}", "--", *expressions)
+    base = [f"--base-time=@{int(after)}"] if after else []
+    report = _analyze(zones[0], f"--iterations={most}", *base, "--", *expressions)
     # Each moment is printed in the given zone and then, unless that is UTC, in UTC.
     printed = re.findall(r"(?:elapse|#\d+|UTC\)): \w+ (\S+ \S+) UTC", report)
     return sorted({datetime.fromisoformat(f"{each}Z").timestamp() for each in printed})[:most]

@@ -1,7 +1,6 @@
 """Every key of the fleet file, declared once. Loading, the schema and the docs test all read this."""
 
 import re
-import zlib
 from pathlib import Path
 from typing import Annotated, Final, NamedTuple, get_type_hints
 
@@ -84,10 +83,13 @@ class Role(NamedTuple):
         return bool(self.every or self.calendars)
 
     @property
-    def timing(self) -> int:
-        """A checksum of when it runs. A cycle that is owed under one timing is not owed under another."""
-        dates = self.cron or self.calendar
-        return zlib.crc32(repr((self.every, dates, self.active_hours, self.watch)).encode())
+    def dates(self) -> str:
+        """Its calendar or cron line, as written."""
+        return self.cron or self.calendar
+
+    def has_other_dates(self, before: str) -> bool:
+        """If so, a cycle that the old schedule owed has lapsed: it would come on a day that nobody chose."""
+        return self.dates not in ("", before)
 
     @property
     def slash_command(self) -> str:
@@ -124,20 +126,24 @@ class Fleet(NamedTuple):
         return f"{self.name}.target"
 
     @property
+    def owed(self) -> str:
+        return f"{self.name}.owed.service"
+
+    @property
     def notifies(self) -> bool:
         return bool(self.notify or self.notify_command)
 
     @property
     def units(self) -> dict[str, str]:
         """The units that belong to no role, each with its template."""
-        return {self.target: "fleet.target", f"{self.name}.slice": "fleet.slice"}
+        return {self.target: "fleet.target", f"{self.name}.slice": "fleet.slice", self.owed: "owed.service"}
 
     @property
     def run_dir(self) -> Path:
         return paths.runtime_home() / "agentunits" / self.name
 
     def edit_note(self, timer: str) -> Path:
-        """An empty file, as old as the latest change to this timer."""
+        """An empty file, as old as the edit of this timer's calendar. It goes when that first comes due."""
         return Path(self.state_dir, "_edited", timer)
 
 

@@ -28,7 +28,8 @@ def settings(item: Fleet | Role) -> dict[str, Any]:
 
 def command(fleet: Fleet, verb: str, role: str = "", snapshots: Path | None = None) -> list[str]:
     """How systemd runs one of our verbs. -E and -P: no variable, and no folder's files, may change what is imported."""
-    return [fleet.python, "-E", "-P", "-m", "agentunits.unit", verb, str(snapshots or folder(fleet)), role]
+    arguments = [verb, str(snapshots or folder(fleet)), role]
+    return [fleet.python, "-E", "-P", "-m", "agentunits.unit", *filter(None, arguments)]
 
 
 def texts(jobs: list[Job]) -> dict[Path, str]:

@@ -26,7 +26,7 @@ class Saved(Memory):
         self.session = self.transcript = self.cleared_on = self.last_words = ""
         self.offsets: dict[str, int] = {}
         self.purpose = 0  # a checksum of the prompt and its schedule
-        self.timing = 0  # under which `cycle_at` was set
+        self.dates = ""  # under which `cycle_at` was set
         self.began = 0.0
         self.row = 0.0  # the latest turn in the ledger, which is billed for whatever comes in
         self.failed_servers: list[str] = []
@@ -41,8 +41,9 @@ class Conversation:
         self.saved, self.over_budget = Saved(), False
         with suppress(Error, OSError), ledger.opened(job.fleet) as book:
             vars(self.saved).update(book.note(job.role.name, NOTE, {}))
-        if self.saved.timing != job.role.timing:
-            self.saved.timing, self.saved.cycle_at = job.role.timing, inf
+        if job.role.has_other_dates(self.saved.dates):
+            self.saved.cycle_at = inf
+        self.saved.dates = job.role.dates
         self._stored_cycle_at = self.saved.cycle_at
 
     def clear_due(self, now: float) -> str:

@@ -1,6 +1,7 @@
 """What must change on disk to match a fleet, and changing it."""
 
 import os
+import re
 from pathlib import Path
 from typing import NamedTuple
 
@@ -54,9 +55,15 @@ def plan(fleet: Fleet, unit_dir: Path, snapshots: Path, wanted: dict[Path, str])
     return changes + [Change(path, text, None) for path, text in present.items() if path not in wanted]
 
 
+def _dates(timer: str) -> list[str]:
+    """Without the extra lines for jumps of the clocks, which change each year by themselves."""
+    lines = re.findall(r"^OnCalendar=(.*)", timer, re.MULTILINE)
+    return lines[:1] + [line for line in lines[1:] if "*" in line]
+
+
 def _edited_timers(fleet: Fleet, changes: list[Change]) -> list[Path]:
-    edited = (change.path for change in changes if change.verb == "changed")
-    return [path for path in edited if path.suffix == ".timer" and path.parent == Path(fleet.unit_dir)]
+    timers = (each for each in changes if each.path.suffix == ".timer" and each.path.parent == Path(fleet.unit_dir))
+    return [path for path, old, new in timers if old and new and _dates(old) != _dates(new)]
 
 
 def write(fleet: Fleet, changes: list[Change]) -> None:

@@ -25,7 +25,7 @@ def render(jobs: list[Job], snapshots: Path | None = None) -> dict[str, str]:
     )
     engine.filters |= {"bare": quote.bare, "duration": quote.duration}
 
-    def entry(verb: str, role: str) -> str:
+    def entry(verb: str, role: str = "") -> str:
         python, *arguments = snapshot.command(fleet, verb, role, snapshots)
         return " ".join([quote.program(python), *map(quote.word, arguments)])
 
@@ -33,7 +33,7 @@ def render(jobs: list[Job], snapshots: Path | None = None) -> dict[str, str]:
         body = engine.get_template(f"{template}.j2").render(fleet=fleet, unit=unit, entry=entry, **names)
         return f"{signature(unit, fleet)}\n# Edits here are lost. Change the fleet file, or add a drop-in.\n{body}"
 
-    wanted = standing_units(jobs)
+    wanted = [*standing_units(jobs), fleet.owed]
     units = {unit: text(unit, template, wanted=wanted) for unit, template in fleet.units.items()}
     for job in jobs:
         units |= {unit: text(unit, template, job=job, role=job.role) for unit, template in job.units.items()}

@@ -6,6 +6,7 @@ import click
 from agentunits.cli.common import find_job, fleet_option, json_option, rendered_fleet, role_argument
 from agentunits.cli.output import emit_json, say
 from agentunits.cli.standing import entry, story
+from agentunits.cycle import trigger
 from agentunits.cycle.result import GOOD
 from agentunits.errors import Error
 from agentunits.host import client
@@ -36,6 +37,7 @@ def command(role: str, wait: bool, as_json: bool) -> None:
         starting = Manager().states(job.fleet.name).get(job.unit()) in ("active", "activating")
         client.ask(job, "tick", patience=30 if starting else 0, detach=not wait)
     else:
+        trigger.mark_asked(job)
         Manager().run("Start", [job.unit()], wait=wait)
     if not wait:
         say(f"{name}: cycle asked for. Follow it with `agentunits logs {name} -f`.")

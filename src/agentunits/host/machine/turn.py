@@ -35,8 +35,10 @@ class OpenTurn:
             self.progress = max(self.progress, view.last_output)
         looks_idle = view.box != "none" and not view.busy and not view.frozen
         if looks_idle and step.past(max(view.last_output, self.progress) + 5):
-            by_person = view.last_key >= self.started
-            return ("failed", DROPPED) if self.kind == CYCLE and not by_person else ("interrupted", BROKEN_OFF)
+            if self.kind != CYCLE or view.last_key >= self.started:
+                return "interrupted", BROKEN_OFF
+            # After a tool call, a hook of the user's has ended it on purpose.
+            return ("", "") if self.doing else ("failed", DROPPED)
         if step.past(self.progress + role.timeout):
             return "timeout", f"no progress for {span(role.timeout)}"
         if step.past(self.started + role.max_turn):
