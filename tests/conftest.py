@@ -1,3 +1,5 @@
+import os
+
 import pytest
 from hypothesis import HealthCheck, settings
 
@@ -11,7 +13,8 @@ settings.load_profile("seeded")
 
 def pytest_collection_modifyitems(items):
     """Deal the tests out in turn, so that the long waits of one file do not queue up on one worker."""
-    items[:] = [item for start in range(6) for item in items[::-1][start::6]]
+    workers = int(os.environ.get("PYTEST_XDIST_WORKER_COUNT", 1))
+    items[:] = [item for start in range(workers) for item in items[::-1][start::workers]]
 
 
 @pytest.fixture
