@@ -23,12 +23,14 @@ def main(verb: str, snapshots: str, role: str = "") -> int:
         with ledger.opened(fleet) as book:
             chores.rearm(book, fleet)
         return 0
+    if verb == "wake" and role not in fleet.names:  # it has been removed since
+        return 0
     job = snapshot.read_job(fleet, role)
     if verb == "host":
         from agentunits.host import start
 
         return start.host(job)
-    from agentunits.cycle import killed, trigger, wake
+    from agentunits.cycle import killed, starting, trigger, wake
 
     if verb == "killed":
         return killed.account_for(job, os.environ["SERVICE_RESULT"])
@@ -37,7 +39,10 @@ def main(verb: str, snapshots: str, role: str = "") -> int:
     if verb == "cycle":
         from agentunits.cycle import run
 
-        return 0 if trigger.is_needless(job) else run.cycle(job)
+        if not trigger.is_needless(job):
+            return run.cycle(job)
+        starting.decline()
+        return 0
     from agentunits.host import client
     from agentunits.systemd import timers
 

@@ -4,6 +4,8 @@ import json
 import os
 import time
 
+import pytest
+
 from rig.box import HOOK, until
 from rig.fleets import program
 
@@ -80,7 +82,8 @@ def test_a_run_missed_while_off_happens_once(box):
     assert box.status("r")["next"][4:16] == "-01-01T00:00"
     box.down()
     long_ago = time.time() - 3 * 366 * 86400
-    os.utime(box.home / ".local/share/systemd/timers/stamp-agents-r.timer", (long_ago, long_ago))
+    for path in (box.home / ".local/share/systemd/timers/stamp-agents-r.timer", box.state / "_edited/agents-r.timer"):
+        os.utime(path, (long_ago, long_ago))
     box.up()
     box.cycles("r", 1)
     assert until(lambda: box.status("r")["next"])[4:16] == "-01-01T00:00"
@@ -198,3 +201,34 @@ def test_a_cycle_that_is_stopped_in_the_queue_leaves_a_trace(box):
     until(lambda: "for a free slot" in box.cli("status").stdout)
     box.cli("down")
     assert [each["outcome"] for each in box.history()] == ["interrupted"] * 2
+
+
+@pytest.mark.parametrize("options", [[], ["--wait"]])
+def test_a_persons_start_counts_when_it_is_merged_with_a_needless_one(box, options):
+    box.apply(program("r", "true"))
+    box.cycles("r", 1)
+    linger = (
+        f"[Service]\nExecStartPost=sh -c 'touch {box.work}/over; until test -e {box.work}/go; do sleep 0.1; done'\n"
+    )
+    box.write(box.units / "agents-r.service.d/linger.conf", linger)
+    box.systemctl("restart", "agents-r.timer")
+    box.systemctl("daemon-reload")
+    until((box.work / "over").exists)
+    box.systemctl("log-level", "debug")
+    asking = box.spawn("agentunits", "run", "r", *options)
+    until(lambda: "Merged agents-r.service/start" in box.run("journalctl", "--user").stdout)
+    box.write("go", "")
+    assert asking.wait(60) == 0
+    assert len(box.cycles("r", 2)) == 2
+
+
+def test_an_owed_cycle_comes_though_the_ledger_was_out_of_reach_at_the_start(box):
+    box.apply(stuck_once("rare"))
+    box.cycle("rare")
+    box.cli("down")
+    box.write("fixed", "")
+    (box.state / "ledger.lock").chmod(0)
+    box.cli("apply")
+    until(lambda: "agents.owed" in box.cli("logs").stdout)
+    (box.state / "ledger.lock").chmod(0o600)
+    box.cycles("rare", 1)

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from agentunits.cycle import trigger, wake
+from agentunits.cycle import starting, trigger, wake
 from agentunits.store import ledger
 from agentunits.systemd import timers, transient
 from rig.cli import agentunits
@@ -32,22 +32,34 @@ def edited(home, monkeypatch):
     return rendered(dated(f"0 0 1 {(time.localtime().tm_mon + 5) % 12 + 1} *"))
 
 
-def test_a_run_that_was_missed_after_an_edit_is_made_up_for(edited):
+@pytest.mark.parametrize("age", [YEAR, -YEAR])
+def test_an_edit_is_forgotten_once_a_run_has_fallen_due_or_the_clock_is_set_back(edited, age):
     assert trigger.is_needless(edited)
+    os.utime(edited.fleet.edit_note(edited.timer), (0, time.time() - age))
+    assert not trigger.is_needless(edited)
+
+
+def test_a_role_that_is_enabled_again_makes_up_for_nothing(edited):
     os.utime(edited.fleet.edit_note(edited.timer), (0, time.time() - YEAR))
-    assert not trigger.is_needless(edited)
+    rendered(dated(edited.role.cron, enabled=False))
+    assert trigger.is_needless(rendered(dated(edited.role.cron)))
 
 
-def test_a_persons_start_counts_when_it_is_merged_with_the_timers(edited):
-    trigger.mark_asked(edited)
-    assert not trigger.is_needless(edited)
-    trigger.mark_ended(edited)
-    assert trigger.is_needless(edited)
+def test_a_needless_start_does_not_put_off_a_cycle_that_is_owed(home, monkeypatch):
+    monkeypatch.setattr(timers, "has_fired", lambda _: True)
+    monkeypatch.setattr(transient, "run", lambda *_, **__: None)
+    [job] = loaded(role("r", every="24h"))
+    trigger.mark_ended(job)
+    wake.set_for(job, reset := time.time() + 60, wake.OWED)
+    assert trigger.is_needless(job)
+    with ledger.opened(job.fleet) as book:
+        assert book.note("r", "wake")[:2] == [reset, wake.OWED]
 
 
 def test_only_a_change_to_the_calendar_is_an_edit_of_it(home):
     text = '[fleet]\ntimezone = "Europe/Berlin"\n' + dated("30 2 * * *")
     job = rendered(text)
+    job.fleet.edit_note(job.timer).unlink()
     timer = Path(job.fleet.unit_dir, job.timer)
     whole = timer.read_text()
     last_jump = whole.rpartition("OnCalendar=")[2].splitlines()[0]
@@ -62,6 +74,7 @@ def test_only_a_change_to_the_calendar_is_an_edit_of_it(home):
     [
         (dated("@daily", active_hours="00:00-09:00"), True),
         (role("r", every="24h"), True),
+        (dated("0 0 * * *"), True),
         (dated("@weekly"), False),
         (dated("@weekly", watch=["fleet.toml"]), True),
     ],
@@ -69,7 +82,7 @@ def test_only_a_change_to_the_calendar_is_an_edit_of_it(home):
 def test_an_owed_cycle_lapses_only_with_a_new_calendar_and_no_work_waiting(home, monkeypatch, edit, starts):
     started = []
     monkeypatch.setattr(transient, "run", lambda *_, **__: None)
-    monkeypatch.setattr(transient, "start", started.append)
+    monkeypatch.setattr(starting, "insist", lambda job, _: started.append(job.unit()))
     wake.set_for(loaded(dated("@daily"))[0], time.time(), wake.OWED)
     wake.wake(job := loaded(edit)[0])
     assert started == ([job.unit()] if starts else [])

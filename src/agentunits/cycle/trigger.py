@@ -16,24 +16,9 @@ def _ended(job: Job) -> Path:
     return job.run_dir / "ended"
 
 
-def _asked(job: Job) -> Path:
-    return job.run_dir / "asked"
-
-
-def mark_asked(job: Job) -> None:
-    """A person's start may be merged with one of the timer's, which is then wanted after all."""
-    with suppress(OSError):
-        files.open_private(_asked(job)).close()
-
-
 def mark_ended(job: Job) -> None:
     with suppress(OSError):
-        _asked(job).unlink(missing_ok=True)
         files.write(_ended(job), str(time.monotonic()), durable=False)
-
-
-def _is_the_timers(job: Job) -> bool:
-    return timers.has_fired(job.timer) and not _asked(job).exists()
 
 
 def is_before_the_edit(job: Job) -> bool:
@@ -43,24 +28,27 @@ def is_before_the_edit(job: Job) -> bool:
         return False
     from agentunits.fleet import cron
 
-    if min(cron.fires(job.role.calendars, 1, after=note.stat().st_mtime - 1), default=0) > time.time() + 1:
-        return _is_the_timers(job)
+    edited = note.stat().st_mtime - 1  # if that is still to come, the clock has been set back
+    if edited < time.time() < min(cron.fires(job.role.calendars, 1, after=edited), default=0) - 1:
+        return timers.has_fired(job.timer)
     note.unlink(missing_ok=True)
     return False
 
 
 def is_needless(job: Job) -> bool:
-    """For a C role. Asking systemd takes a while, so that comes last."""
+    """For a C role."""
     role = job.role
     if role.calendars:
         return is_before_the_edit(job)
-    if not role.every:  # its timer is only for what changed while the fleet was down
-        with ledger.opened(job.fleet) as book:
-            has_work = watch.has_news(book, job) or wake.is_owed(book, job)
-        return not has_work and _is_the_timers(job)
     # A timer that has been restarted fires its OnStartupSec= once more, at the next daemon-reload.
     left = float(_ended(job).read_text()) + role.every - time.monotonic() if _ended(job).exists() else 0
-    if left <= 1 or not _is_the_timers(job):
+    if role.every and left <= 1:
         return False
-    wake.set_for(job, time.time() + left, wake.POSTPONED)
-    return True
+    # With no `every`, its timer is only for what changed while the fleet was down.
+    if not timers.has_fired(job.timer):
+        return False
+    with ledger.opened(job.fleet) as book:
+        has_news, is_owed = watch.has_news(book, job), wake.is_owed(book, job)
+    if role.every and not (has_news or is_owed):
+        wake.set_for(job, time.time() + left, wake.POSTPONED)
+    return not has_news

@@ -3,7 +3,7 @@
 import time
 from math import inf
 
-from agentunits.cycle import admit, alerts, stuck, watch
+from agentunits.cycle import admit, alerts, starting, stuck, watch
 from agentunits.cycle.result import BAD, REFUSED, Result
 from agentunits.fleet.model import Job
 from agentunits.store import ledger
@@ -53,5 +53,5 @@ def wake(job: Job) -> int:
     with ledger.opened(job.fleet) as book:
         due = scheduled or watch.has_news(book, job) or stuck.standing(book, job)
     if due and job.role.mode == "C":
-        transient.start(job.unit())
+        starting.insist(job, lambda: transient.start(job.unit()))
     return 0

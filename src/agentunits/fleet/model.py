@@ -1,6 +1,7 @@
 """Every key of the fleet file, declared once. Loading, the schema and the docs test all read this."""
 
 import re
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Annotated, Final, NamedTuple, get_type_hints
 
@@ -20,6 +21,11 @@ class Key(NamedTuple):
 def keys_of(model: type) -> dict[str, Key]:
     hints = get_type_hints(model, include_extras=True)
     return {name: hint.__metadata__[0] for name, hint in hints.items() if hasattr(hint, "__metadata__")}
+
+
+def dates_of(calendars: Sequence[str]) -> str:
+    """What tells one calendar from another. The extra lines for jumps of the clocks change each year by themselves."""
+    return "; ".join(line for place, line in enumerate(calendars) if place == 0 or "*" in line)
 
 
 class Role(NamedTuple):
@@ -84,8 +90,7 @@ class Role(NamedTuple):
 
     @property
     def dates(self) -> str:
-        """Its calendar or cron line, as written."""
-        return self.cron or self.calendar
+        return dates_of(self.calendars)
 
     def has_other_dates(self, before: str) -> bool:
         """If so, a cycle that the old schedule owed has lapsed: it would come on a day that nobody chose."""

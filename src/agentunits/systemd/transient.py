@@ -31,6 +31,7 @@ def run(fleet: Fleet, verb: str, role: str = "", *, at: float = 0) -> None:
     options += [f"--property=SyslogIdentifier={fleet.name}.{verb}"]
     if role:  # nothing is owed while the fleet is down
         options += [f"--property=Requisite={fleet.target}", f"--property=After={fleet.target}"]
+        options += ["--property=Restart=on-failure", "--property=RestartSec=15s"]  # the disk may be full for now
     if at:
         # A calendar time that has just passed never fires, and a delay starts anew at each reload. So give both.
         options += [f"--on-calendar=@{int(at) + 1}", f"--on-active={max(at - time.time(), 0.1):.1f}"]

@@ -8,7 +8,7 @@ from typing import NamedTuple
 from agentunits import files
 from agentunits.errors import Error
 from agentunits.fleet import snapshot
-from agentunits.fleet.model import Fleet
+from agentunits.fleet.model import Fleet, dates_of
 from agentunits.units import removed
 
 SUFFIXES = (".service", ".timer", ".path", ".target", ".slice")
@@ -55,15 +55,15 @@ def plan(fleet: Fleet, unit_dir: Path, snapshots: Path, wanted: dict[Path, str])
     return changes + [Change(path, text, None) for path, text in present.items() if path not in wanted]
 
 
-def _dates(timer: str) -> list[str]:
-    """Without the extra lines for jumps of the clocks, which change each year by themselves."""
-    lines = re.findall(r"^OnCalendar=(.*)", timer, re.MULTILINE)
-    return lines[:1] + [line for line in lines[1:] if "*" in line]
+def _dates(timer: str | None) -> str:
+    return dates_of(re.findall(r"^OnCalendar=(.*)", timer or "", re.MULTILINE))
 
 
 def _edited_timers(fleet: Fleet, changes: list[Change]) -> list[Path]:
-    timers = (each for each in changes if each.path.suffix == ".timer" and each.path.parent == Path(fleet.unit_dir))
-    return [path for path, old, new in timers if old and new and _dates(old) != _dates(new)]
+    """A timer that is added counts too: systemd remembers when one of its name last fired."""
+    units = (each for each in changes if each.path.parent == Path(fleet.unit_dir))
+    timers = (each for each in units if each.path.suffix == ".timer")
+    return [path for path, old, new in timers if _dates(new) not in ("", _dates(old))]
 
 
 def write(fleet: Fleet, changes: list[Change]) -> None:

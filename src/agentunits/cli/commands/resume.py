@@ -1,14 +1,14 @@
+import time
 from contextlib import suppress
 
 import click
 
 from agentunits.cli.common import find_jobs, fleet_option, rendered_fleet, roles_argument
 from agentunits.cli.output import say
-from agentunits.cycle import admit, alerts, quota, stuck, trigger, wake, watch
+from agentunits.cycle import admit, alerts, quota, stuck, wake, watch
 from agentunits.errors import Error
 from agentunits.host import client
 from agentunits.store import ledger
-from agentunits.systemd.manager import Manager
 
 
 @click.command("resume")
@@ -45,9 +45,8 @@ def command(roles: tuple[str, ...]) -> None:
         with suppress(Error):
             if job.role.mode == "A":
                 client.ask(job, "reconsider", timeout=10)
-            elif (manager := Manager()).is_up(fleet):
-                trigger.mark_asked(job)
-                manager.run("Start", [job.unit()], wait=False)
+            else:
+                wake.set_for(job, time.time(), wake.OWED)
     click.echo(f"resumed {', '.join(job.role.name for job in jobs) if roles else 'the fleet'}")
     for name in (job.role.name for job in jobs if job.role.name in still):
         say(f"{name} is still {still[name]}")

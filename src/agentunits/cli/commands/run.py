@@ -6,7 +6,7 @@ import click
 from agentunits.cli.common import find_job, fleet_option, json_option, rendered_fleet, role_argument
 from agentunits.cli.output import emit_json, say
 from agentunits.cli.standing import entry, story
-from agentunits.cycle import trigger
+from agentunits.cycle import starting
 from agentunits.cycle.result import GOOD
 from agentunits.errors import Error
 from agentunits.host import client
@@ -34,11 +34,10 @@ def command(role: str, wait: bool, as_json: bool) -> None:
     if not job.role.enabled:
         raise Error(f"{name} has enabled = false.")
     if job.role.mode == "A":
-        starting = Manager().states(job.fleet.name).get(job.unit()) in ("active", "activating")
-        client.ask(job, "tick", patience=30 if starting else 0, detach=not wait)
+        is_up = Manager().states(job.fleet.name).get(job.unit()) in ("active", "activating")
+        client.ask(job, "tick", patience=30 if is_up else 0, detach=not wait)
     else:
-        trigger.mark_asked(job)
-        Manager().run("Start", [job.unit()], wait=wait)
+        starting.insist(job, lambda: Manager().run("Start", [job.unit()], wait=wait))
     if not wait:
         say(f"{name}: cycle asked for. Follow it with `agentunits logs {name} -f`.")
         return
