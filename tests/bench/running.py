@@ -132,9 +132,10 @@ def endurance():
         start = f"[Service]\nExecStart=\nExecStart={sys.executable} {script} host {box.state}/_snapshot r\n"
         box.write(box.units / "agents-r.service.d/clock.conf", start)
         box.cli("apply")
-        sizes = []
-        for cycles in (1000, 10_000):
+        pids, sizes = [], []
+        for cycles in (2000, 12_000):  # there is one step of about 0.4 MiB, near the thousandth
             until(lambda: box.json("usage")["total"]["cycles"] >= cycles, 900, 2)  # noqa: B023
-            sizes.append(tools.memory(box, box.host_pid("r"))[0])
-        assert box.show("agents-r.service", "NRestarts") == "0", box.run("journalctl", "--user", "-p4", "-n9").stdout
-        report("RSS of a host after 10,000 cycles", sizes[1], sizes[0], "after 1,000", "MiB", 1.02)
+            pids.append(box.host_pid("r"))
+            sizes.append(tools.memory(box, pids[-1])[0])
+        assert pids[0] == pids[1], box.run("journalctl", "--user", "-p4", "-n9").stdout
+        report("RSS of a host after 12,000 cycles", sizes[1], sizes[0], "after 2,000", "MiB", 1.02)
