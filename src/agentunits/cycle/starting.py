@@ -25,9 +25,7 @@ def insist(job: Job, start: Callable[[], None]) -> None:
 def _decision(job: Job) -> str:
     """The unit's status text. Each start empties it, and a cycle sets it first thing."""
     while True:
-        shown = transient.quietly("systemctl", "--user", "show", "--property=Job,StatusText", job.unit())
-        facts = dict(line.partition("=")[::2] for line in shown.splitlines())
-        status = facts.get("StatusText", "")
-        if not facts.get("Job") or status not in ("", DECLINED):
+        pending, status = transient.show(job.unit(), "Job", "StatusText")
+        if not pending or status not in ("", DECLINED):
             return status
         time.sleep(0.05)

@@ -1,8 +1,9 @@
 """Why a unit has been started. Its TRIGGER_* variables cannot tell: they stay as first set, until a reload."""
 
-from agentunits.systemd.transient import quietly
+from agentunits.systemd import transient
 
 
 def has_fired(timer: str) -> bool:
     """Whether the timer started its unit's present run. With no answer it did, as that spends least."""
-    return quietly("systemctl", "--user", "show", "--value", "--property=SubState", timer).strip() in ("running", "")
+    [state] = transient.show(timer, "SubState")
+    return state in ("running", "")

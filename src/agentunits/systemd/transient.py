@@ -18,6 +18,13 @@ def quietly(*command: str) -> str:
     return ""
 
 
+def show(unit: str, *names: str) -> list[str]:
+    """These properties of a unit. Each is empty if systemd does not answer."""
+    lines = quietly("systemctl", "--user", "show", f"--property={','.join(names)}", unit).splitlines()
+    values = dict(line.partition("=")[::2] for line in lines)
+    return [values.get(name, "") for name in names]
+
+
 def start(unit: str) -> None:
     quietly("systemctl", "--user", "start", "--no-block", unit)
 
