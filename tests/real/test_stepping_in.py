@@ -1,6 +1,7 @@
 """Dialogs, attach, peek and send."""
 
 import json
+import threading
 import time
 
 from rig.box import until
@@ -28,10 +29,14 @@ def test_an_untrusted_folder_blocks_until_a_person_answers(box):
 
 
 def test_at_the_limit_menu_a_clear_confirms_nothing(box):
-    box.api.fault, box.api.limit = "limit", {"reset": int(time.time()) + 4 * 86400, "representative-claim": "seven_day"}
+    watched = threading.Event()  # the menu is closed within moments, so the limit must wait for its watcher
+    box.api.fault = lambda _: watched.wait(120) and "limit"
+    box.api.limit = {"reset": int(time.time()) + 4 * 86400, "representative-claim": "seven_day"}
     box.apply(role("r", "A"))
     watcher = until(lambda: box.journal("r", "spawn")) and Tmux(box, "agentunits attach -r r", columns=120, rows=40)
     watcher("pipe-pane", f"cat > {box.work}/seen")
+    watcher.shows("Look around.")
+    watched.set()
     box.cycles("r", 1, ["limited"])
     box.cli("clear", "r")
     seen = (box.work / "seen").read_text(errors="replace")
