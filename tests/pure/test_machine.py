@@ -107,3 +107,13 @@ def test_a_cycle_that_gets_no_turn_is_typed_once(prompt):
     world.machine.want_cycle(world.now)
     world.run(HOUR)
     assert typed.count(s.ENTER) == 1
+
+
+def test_a_limit_menu_that_misses_its_escape_gets_another():
+    world = World(clock="timer", every=30 * DAY).run(60)
+    pressed, press = [], world.press
+    world.press = lambda key: (pressed.append(key), pressed.count(s.ESCAPE) == 1 or press(key))
+    world.inject("limit")
+    world.machine.want_cycle(world.now)
+    world.run(120)
+    assert (pressed.count(s.ESCAPE), world.dialog, world.machine.blocked) == (2, "", "")

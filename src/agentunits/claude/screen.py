@@ -8,6 +8,7 @@ import pyte
 
 from agentunits.text import one_line, printable
 
+LIMIT_MENU = "What do you want to do?"
 # Keyboard-protocol switches and device strings, which pyte would print or take for colours.
 UNKNOWN_TO_PYTE = re.compile(rb"\x1b\[[<>=][\d;]*[ -/]*[@-~]|\x1b[P_].*?\x1b\\")
 UNFINISHED = re.compile(rb"\x1b(\[[<>=]?[\d;]{0,16})?\Z")

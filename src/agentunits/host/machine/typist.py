@@ -1,10 +1,14 @@
 """Putting something to claude. We type only at an empty prompt, and press Enter only on our own text."""
 
+from math import inf
+
+from agentunits.claude.screen import LIMIT_MENU
 from agentunits.host.machine import signals as s
 from agentunits.host.machine.sight import PERSON_GONE, PERSON_PAUSE, Sight
 from agentunits.host.machine.step import Step
 
 TYPING_PATIENCE = 30
+MENU_PATIENCE = 60  # the limit menu may open after the Esc that was meant for it
 KEY_GAP = 2  # the same key twice in quick succession means something else
 
 ASKING, ADMITTED, PASTED, ENTERED = "asking", "admitted", "pasted", "entered"
@@ -26,7 +30,7 @@ class Typist:
     def __init__(self, step: Step, sight: Sight, prompt: str) -> None:
         self._step, self._sight, self._prompt = step, sight, prompt
         self._pasted, self._pasted_at = "", step.now
-        self._hands_off_until = 0.0
+        self._hands_off_until, self._dismissed_at = 0.0, -inf
         self.dismiss = False  # a menu or a panel is to be closed
 
     def press(self, key: bytes) -> None:
@@ -42,8 +46,12 @@ class Typist:
         if self.dismiss and view.box != "draft":
             # Esc closes the limit menu without choosing, and stops claude from going on by itself at the reset.
             if step.past(view.last_key + PERSON_GONE):
-                self.dismiss = False
+                self.dismiss, self._dismissed_at = False, step.now
                 self.press(s.ESCAPE)
+            return False
+        shows_menu = self._sight.shows_dialog and view.text == LIMIT_MENU
+        if shows_menu and self._dismissed_at > max(view.last_key, step.now - MENU_PATIENCE):
+            self.press(s.ESCAPE)
             return False
         if view.box == "draft" and self._is_own_draft():
             self.press(s.WIPE)  # an interrupt has put it back
